@@ -1,0 +1,84 @@
+import type { Formal, MetricSpec } from '../../../tools/tool.js';
+import type { Metric, Outcome, Value } from '../store/record.js';
+
+/** `summary.json`. */
+export interface Summary {
+  format: 1;
+  study: string;
+  /** The digest of the study and of every input that the run read. */
+  experiment: string;
+  /** The run exits 0. Otherwise `reason` says why not. */
+  passed: boolean;
+  reason?: string;
+  /** Distinct requests executed and reused; requests of candidates that were gated, or ended without a return. */
+  counts: { executed: number; reused: number; gated: number; failed: number };
+  /** Derived ones included, in the study's order. */
+  parameters: Record<string, { unit?: string; derived?: true }>;
+  /** The stages of this run, in an order in which they can run. */
+  stages: Record<string, StageInfo>;
+  /** Metrics as `STAGE.METRIC`, or aggregates such as `min(sta.fmax)`. */
+  objectives: { minimize: string[]; maximize: string[] };
+  /** The id of the baseline candidate. */
+  baseline?: string;
+  budget: BudgetLine[];
+  /** The recorded wall time of the requests that were reused. */
+  savedMs: number;
+  warnings: string[];
+  candidates: CandidateResult[];
+}
+
+export interface StageInfo {
+  tool: string;
+  /** The stages that it waits for: those that it needs, and those that its expressions read. */
+  after: string[];
+  /** The names of its `each`. */
+  axes: string[];
+  metrics: Record<string, MetricSpec>;
+}
+
+export type Resource = 'attempts' | 'wall' | 'cpu' | 'storage' | 'seats';
+
+/** Times are in milliseconds, storage in bytes. */
+export interface BudgetLine {
+  stage?: string;
+  resource: Resource;
+  quota: number;
+  spent: number;
+}
+
+export interface CandidateResult {
+  id: string;
+  name: string;
+  parameters: Record<string, Value>;
+  stages: Record<string, StageResult>;
+  /** The value of each of the summary's objectives, where the study has any. */
+  objectives?: Record<string, Metric>;
+}
+
+/** A stage with `each` has its worst outcome and its `members`, and of their metrics only the sum of `violations`. */
+export interface StageResult extends RequestResult {
+  members?: MemberResult[];
+}
+
+export interface MemberResult extends RequestResult {
+  each: Record<string, Value>;
+}
+
+export interface RequestResult {
+  outcome: Outcome;
+  /** Why it is no complete return, or what it violates. */
+  reason?: string;
+  source?: 'executed' | 'local' | 'remote';
+  key?: string;
+  attempt?: string;
+  /** The record that the metrics come from, where a reparse makes that another than the attempt's own. */
+  record?: string;
+  metrics: Record<string, Metric>;
+  formal?: Formal;
+  /** Planned repeats. `differs` names the metrics and outputs in which one is unlike the first return. */
+  repeats?: Array<{ attempt?: string; outcome: Outcome; reason?: string; differs?: string[] }>;
+}
+
+export function isClean(result: RequestResult): boolean {
+  return (result.outcome === 'complete' || result.outcome === 'formal') && result.metrics.violations?.value === 0;
+}

@@ -1,0 +1,14 @@
+import { readdirSync } from 'node:fs';
+
+const folder = new URL('./wrappers/', import.meta.url);
+
+/** Every file in `wrappers/` is one built-in tool. None is loaded until a study names it. */
+export function builtInTools(): string[] {
+  return readdirSync(folder)
+    .filter((name) => name.endsWith('.js'))
+    .map((name) => name.slice(0, -'.js'.length));
+}
+
+export function builtInUrl(name: string): URL {
+  return new URL(`${name}.js`, folder);
+}
