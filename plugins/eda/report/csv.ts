@@ -1,0 +1,48 @@
+import { stringify } from 'csv-stringify/sync';
+import { paretoFront } from '../experiment/front.js';
+import type { CandidateResult, Summary } from '../harness/summary.js';
+import type { Value } from '../store/record.js';
+import { columnsOf, slotsOf, type MetricColumn } from './columns.js';
+import { verdictOf } from './standing.js';
+import { plain, withUnit } from './text.js';
+
+type Cell = Value | undefined;
+type Column = [header: string, cell: (candidate: CandidateResult) => Cell];
+
+/** Where a cell starts for a spreadsheet, also for one that splits at semicolons. A negative number is no formula. */
+const FORMULA = /(^|;)(?=[\s"]*[=+\-@＝＋－＠])(?!-\d+$)/g;
+
+function inert(cell: Cell): string {
+  return typeof cell === 'string' ? plain(cell).replace(FORMULA, "$1'") : String(cell ?? '');
+}
+
+function metricColumn({ label, unit, metric }: MetricColumn): Column {
+  return [withUnit(label, unit), (candidate) => metric(candidate)?.value];
+}
+
+/** One row a candidate, with exact values. The fixed headers have a space, so that no parameter is named like one. */
+export function resultsCsv(summary: Summary): string {
+  const stages = Object.keys(summary.stages);
+  const slots = slotsOf(summary);
+  const { objectives } = columnsOf(summary, slots);
+  const front = new Set(paretoFront(summary));
+  const columns: Column[] = [
+    ['candidate name', ({ name }) => name],
+    ['candidate id', ({ id }) => id],
+    ...Object.entries(summary.parameters).map(([name, { unit }]): Column => {
+      return [withUnit(name, unit), ({ parameters }) => parameters[name]];
+    }),
+    ['overall standing', (candidate) => verdictOf(candidate, stages).standing],
+    ...(objectives.length > 0 ? [['on front', (candidate) => front.has(candidate)] satisfies Column] : []),
+    ...objectives.filter(({ origin }) => !origin).map(metricColumn),
+    ...slots.flatMap(({ label, result, metrics }): Column[] => [
+      [`${label}.outcome`, (candidate) => result(candidate)?.outcome],
+      ...metrics.map(metricColumn),
+    ]),
+    ['overall reason', (candidate) => verdictOf(candidate, stages).result?.reason],
+  ];
+  return stringify([
+    columns.map(([header]) => inert(header)),
+    ...summary.candidates.map((candidate) => columns.map(([, cell]) => inert(cell(candidate)))),
+  ]);
+}
