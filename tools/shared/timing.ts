@@ -39,14 +39,17 @@ export function libraryTimeUnit({ views }: Context): string {
   return views.flatMap((set) => set.liberty)[0]?.library.timeUnit ?? '1ns';
 }
 
-/** SDC for one clock. Inputs arrive at its edge and outputs are due at the next, so that no path goes untimed. */
+/**
+ * SDC for one clock. Inputs arrive at its edge and outputs are due at the next, so that no path goes untimed. Hold
+ * at the ports depends on what lies outside, and is left open.
+ */
 export function clockConstraints({ port, period }: Clock, timeUnit: string): string {
   return tcl`set clock_port [get_ports ${port}]
 if {[llength $clock_port] != 1} { error ${`the clock port ${port} is not a one-bit port of the design`} }
 create_clock -name clock -period ${inTimeUnit(period, timeUnit)} $clock_port
 set data_inputs [lsearch -all -inline -not -exact [all_inputs] [lindex $clock_port 0]]
-if {[llength $data_inputs]} { set_input_delay -clock clock 0 $data_inputs }
-if {[llength [all_outputs]]} { set_output_delay -clock clock 0 [all_outputs] }
+if {[llength $data_inputs]} { set_input_delay -max -clock clock 0 $data_inputs }
+if {[llength [all_outputs]]} { set_output_delay -max -clock clock 0 [all_outputs] }
 `;
 }
 
