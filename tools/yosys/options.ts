@@ -16,6 +16,13 @@ const MODES_OF = {
   against: ['equiv'],
 } satisfies Record<string, Mode[]>;
 
+/** The options of every prover. */
+export const solverOptions = {
+  depth: z.int().min(1).max(100_000).optional(),
+  multiclock: z.boolean().optional(),
+  solver_timeout: positiveQuantity('s').refine(Number.isInteger, 'must be a whole number of seconds').optional(),
+};
+
 export const yosysOptions = z
   .strictObject({
     ...sourceOptions,
@@ -23,9 +30,7 @@ export const yosysOptions = z
     period: positiveQuantity('ps').refine(Number.isInteger, 'must be a whole number of ps').optional(),
     techmap: listOf(pathOption).optional(),
     upf: listOf(pathOption).optional(),
-    depth: z.int().min(1).max(100_000).optional(),
-    multiclock: z.boolean().optional(),
-    solver_timeout: positiveQuantity('s').refine(Number.isInteger, 'must be a whole number of seconds').optional(),
+    ...solverOptions,
     against: z.strictObject({ ...sourceOptions, top: verilogName.optional() }).optional(),
   })
   .superRefine((options, context) => {

@@ -9,7 +9,7 @@ export const COUNTEREXAMPLE = 'counterexample.vcd';
  * Leaves only cells that `sat` can read. It ticks every flip-flop in every step, whatever its clock, so the clocks are
  * written to `report` for `checkOneClock`. With `multiclock` they are inputs like any other.
  */
-export function toSteps({ multiclock }: YosysOptions, report: string): Script {
+export function toSteps({ multiclock }: Pick<YosysOptions, 'multiclock'>, report: string): Script {
   const flat = ['setattr -unset keep_hierarchy', 'setattr -mod -unset keep_hierarchy', 'flatten', 'memory -nordff'];
   if (multiclock) return { lines: [...flat, 'clk2fflogic'] };
   const listClocks = ['design -push-copy', 'simplemap t:$dff', 'opt_clean -purge', `dump -o ${report} t:$_DFF_?_`];
