@@ -1,0 +1,72 @@
+import { posix } from 'node:path';
+import { z } from 'zod';
+import { MACRO_NAME } from '../formats/file-list.js';
+import { listOf, pathOption, scalar, scalarText, type PathOption, type Scalar } from '../options.js';
+import { StageFailure, type Context, type Files, type Returned, type Upstream } from '../tool.js';
+import { firstError } from './log.js';
+import { sortedEntries } from './simulation.js';
+
+const SOURCE = /\.(?:c|cc|cpp|cxx|C|s|S)$/;
+const HEADER = /\.(?:h|hh|hpp|hxx|inc|tpp)$/;
+
+export const COMPILER_ERROR = /\berror: |: Error: |undefined reference|multiple definition|cannot find/;
+export const COMPILER_WARNING = /: [Ww]arning: /;
+
+export const macrosOption = z.record(z.string().regex(MACRO_NAME, 'expected the name of a macro'), scalar).default({});
+export const pathsOption = listOf(pathOption).default([]);
+
+/** Text is a string literal, so a value never becomes code. `false` leaves the macro undefined. */
+export function macroFlags(macros: Readonly<Record<string, Scalar>>): string[] {
+  return sortedEntries(macros).flatMap(([name, value]) => {
+    if (typeof value === 'boolean') return value ? [`-D${name}=1`] : [];
+    if (typeof value === 'string') return [`-D${name}=${JSON.stringify(value)}`];
+    const text = scalarText(value);
+    return [`-D${name}=${text}${typeof value === 'bigint' && value >= 2n ** 63n ? 'u' : ''}`];
+  });
+}
+
+/**
+ * Declares C, C++ and assembly files, and the headers that they include from beside them or from `includes`.
+ * Returns the files to compile, and the folders to search.
+ */
+export function readCode(
+  sources: readonly PathOption[],
+  includes: readonly PathOption[],
+  files: Files,
+): { compiled: string[]; folders: string[] } {
+  const folders = includes.map((folder) => {
+    if (files.kind(folder) === 'folder') return files.place(folder);
+    throw new StageFailure('setup-failure', `there is no folder "${files.place(folder)}" to include from`);
+  });
+  const listed = [...new Set(sources.flatMap((source) => files.add(source)))];
+  const unknown = listed.find((path) => !SOURCE.test(path) && !HEADER.test(path));
+  if (unknown) throw new StageFailure('invalid-request', `"${unknown}" is neither a source file nor a header`);
+
+  // A Set's iterator also reaches the entries that are added on the way.
+  const reached = new Set(listed);
+  for (const path of reached) {
+    for (const [, quote, name = ''] of files.text(path).matchAll(/^\s*[#.]\s*include\s*(["<])([^">\n]+)/gm)) {
+      const searched = quote === '"' ? [posix.dirname(path), ...folders] : folders;
+      const found = searched.map((folder) => posix.join(folder, name)).find((at) => files.kind(at) === 'file');
+      if (found) reached.add(found);
+    }
+  }
+  return { compiled: listed.filter((path) => SOURCE.test(path)), folders };
+}
+
+/** The one needed stage that built a program with this tool, and the path of that program, which is declared. */
+export function builtProgram(tool: string, { needs, files }: Context): { build: Upstream; path: string } {
+  const [build, ...others] = needs.filter((need) => need.tool === tool && need.provides.program !== undefined);
+  if (!build || others.length > 0) {
+    const reason = `\`needs\` must name one ${tool} stage with \`mode: build\`, not ${build ? others.length + 1 : 0}`;
+    throw new StageFailure('invalid-request', reason);
+  }
+  const path = posix.join(build.folder, String(build.provides.program));
+  files.add(path);
+  return { build, path: `./${path}` };
+}
+
+export function checkLoaded({ log }: Returned): void {
+  const line = firstError(log, /error while loading shared libraries/);
+  if (line) throw new StageFailure('setup-failure', `${line}; give this stage the image of its build`);
+}
