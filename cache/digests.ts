@@ -47,7 +47,7 @@ export function fileStamp(stats: Stats): string {
   return `${stats.dev}:${stats.ino}:${stats.size}:${stats.mtimeMs}:${stats.ctimeMs}`;
 }
 
-function isSettled(stats: Stats, readAt: number): boolean {
+export function isSettled(stats: Stats, readAt: number): boolean {
   return stats.ctimeMs < readAt - RACY_MS;
 }
 

@@ -1,0 +1,48 @@
+import { accessSync, constants, readdirSync, statSync, type Stats } from 'node:fs';
+
+/** The sandbox puts its own folders here. */
+export const RESERVED = ['/work', '/tmp', '/proc', '/dev'];
+
+export function isWithin(path: string, folder: string): boolean {
+  return path.startsWith(folder) && (path.length === folder.length || path[folder.length] === '/' || folder === '/');
+}
+
+/**
+ * Where a file of the host appears in the sandbox: at its own path, since installs refer to themselves by it. The
+ * workspace has a fixed place instead, so that moving it changes no digest.
+ */
+export function placeOf(path: string, workspace: string): string {
+  if (isWithin(path, workspace)) return `/eda/workspace${path.slice(workspace.length)}`;
+  return RESERVED.some((folder) => isWithin(path, folder)) ? `/eda/host${path}` : path;
+}
+
+/** Follows links. Undefined for whatever a tool could not reach either: a missing file, a loop, a closed folder. */
+export function statOf(path: string): Stats | undefined {
+  try {
+    return statSync(path, { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
+}
+
+export function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
+  }
+}
+
+export function isReadable(path: string): boolean {
+  try {
+    accessSync(path, constants.R_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export function isProgram(path: string): boolean {
+  const stats = statOf(path);
+  return stats !== undefined && stats.isFile() && (stats.mode & 0o111) !== 0;
+}
