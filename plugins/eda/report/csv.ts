@@ -1,4 +1,4 @@
-import { stringify } from 'csv-stringify/sync';
+import { csvFormatRow } from 'd3-dsv';
 import { paretoFront } from '../experiment/front.js';
 import type { CandidateResult, Summary } from '../harness/summary.js';
 import type { Value } from '../store/record.js';
@@ -11,9 +11,11 @@ type Column = [header: string, cell: (candidate: CandidateResult) => Cell];
 
 /** Where a cell starts for a spreadsheet, also for one that splits at semicolons. A negative number is no formula. */
 const FORMULA = /(^|;)(?=[\s"]*[=+\-@＝＋－＠])(?!-\d+$)/g;
+const HARMLESS = /^\w[ -:<-~]*$/;
 
 function inert(cell: Cell): string {
-  return typeof cell === 'string' ? plain(cell).replace(FORMULA, "$1'") : String(cell ?? '');
+  if (typeof cell !== 'string') return cell === undefined ? '' : String(cell);
+  return HARMLESS.test(cell) ? cell : plain(cell).replace(FORMULA, "$1'");
 }
 
 function metricColumn({ label, unit, metric }: MetricColumn): Column {
@@ -41,8 +43,6 @@ export function resultsCsv(summary: Summary): string {
     ]),
     ['overall reason', (candidate) => verdictOf(candidate, stages).result?.reason],
   ];
-  return stringify([
-    columns.map(([header]) => inert(header)),
-    ...summary.candidates.map((candidate) => columns.map(([, cell]) => inert(cell(candidate)))),
-  ]);
+  const lines = summary.candidates.map((candidate) => csvFormatRow(columns.map(([, cell]) => inert(cell(candidate)))));
+  return [csvFormatRow(columns.map(([header]) => inert(header))), ...lines, ''].join('\n');
 }
