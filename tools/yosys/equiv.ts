@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { StageFailure, type Context, type Invocation, type Reading, type Returned } from '../tool.js';
+import { StageFailure, type Context, type Formal, type Invocation, type Reading, type Returned } from '../tool.js';
 import { cellModels } from './cells.js';
 import { checkDesign, FLATTEN_AND_CHECK, readDesign, type DesignFacts, type DesignOptions } from './front-end.js';
 import { checkEnded, readLog, yosysError } from './log.js';
@@ -17,6 +17,7 @@ export interface EquivFacts {
 const OUTPUT_PORTS = 'ports.txt';
 const MATCHED = 'matched.txt';
 const OUTPUTS = 'outputs.txt';
+const DEFINED = 'defined.txt';
 /** Where signals match by name, induction closes at once or not at all. */
 const MATCHED_STEPS = 3;
 const MATCH_AS_ASSERTION = `module \\$equiv (input A, B, output Y);
@@ -50,7 +51,8 @@ export function translateEquiv(options: YosysOptions, context: Context): Invocat
     return { script, facts: design.facts, clocks: steps.reports ?? [] };
   };
   const sides = [side('gold', options), side('gate', otherDesign(options, context))];
-  const induction = `-tempinduct -maxsteps ${options.depth ?? DEFAULT_DEPTH} -prove trigger 0`;
+  const { depth = DEFAULT_DEPTH } = options;
+  const induction = `-tempinduct -maxsteps ${depth} -prove trigger 0`;
   const compare = {
     lines: [
       'design -copy-from gold gold',
@@ -65,9 +67,11 @@ export function translateEquiv(options: YosysOptions, context: Context): Invocat
       'setundef -zero -init gate',
       'miter -equiv -flatten -make_outputs -ignore_gold_x gold gate miter',
       `${sat(options, context, OUTPUTS)} ${induction} -set-init-undef -set-def-inputs -show-ports -dump_vcd ${COUNTEREXAMPLE} miter`,
+      'select -set outputs gold/o:*',
+      `${sat(options, context, DEFINED)} -seq ${depth} -set-init-undef -set-def-inputs -set-def-at ${depth} @outputs gold`,
     ],
     files: { 'match.v': MATCH_AS_ASSERTION },
-    reports: [OUTPUT_PORTS, MATCHED, OUTPUTS, COUNTEREXAMPLE],
+    reports: [OUTPUT_PORTS, MATCHED, OUTPUTS, DEFINED, COUNTEREXAMPLE],
   };
   return {
     ...runScript(...sides.map(({ script }) => script), compare),
@@ -84,7 +88,10 @@ export function parseEquiv(returned: Returned, { designs, clocks }: EquivFacts):
   if (!/[1-9]\d* objects/.test(returned.text(OUTPUT_PORTS))) {
     throw new StageFailure('setup-failure', 'the designs have no outputs to compare');
   }
-  const formal = readInduction(returned.text(matched ? MATCHED : OUTPUTS));
+  const found = readInduction(returned.text(matched ? MATCHED : OUTPUTS));
+  // Outputs that stay undefined, for want of a reset, were never compared.
+  const vacuous = !matched && /proof|bounded/.test(found.result) && !returned.text(DEFINED).includes('- model found');
+  const formal: Formal = vacuous ? { result: 'unknown' } : found;
   const differ = formal.result === 'counterexample';
   const violations = differ ? [`the outputs differ in step ${formal.bound}: see ${COUNTEREXAMPLE}`] : [];
   return { formal, violations, ...readLog(returned.log) };

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { readSources, type SourceOptions, type Sources } from '../formats/sources.js';
-import type { Context, Returned } from '../tool.js';
+import { StageFailure, type Context, type Returned } from '../tool.js';
 import { checkParameters, expectedParameters, overrides, type Expected } from './parameters.js';
 import { isPlainWord, quotePath, type Script } from './script.js';
 
@@ -23,6 +23,9 @@ export interface DesignFacts {
   parameters: Expected[];
 }
 
+/** Yosys 0.23 takes it for the end of the file, and later versions for a syntax error. */
+const BYTE_ORDER_MARK = '\uFEFF';
+
 /**
  * Reads the sources, sets the parameters, and leaves the elaborated hierarchy below a module named `top`.
  * Pass `facts` to `checkDesign` afterwards.
@@ -36,13 +39,26 @@ export function readDesign(
   const sources = readSources(options, context);
   const [prelude, dump] = [`${label}.prelude.v`, `${label}.parameters.il`];
   const read = ['read_verilog -sv -defer', ...(formal ? ['-formal'] : []), ...includeFlags(sources, label, context)];
-  const libraries = [...sources.libraryFiles, ...sources.libraryModules];
+  const copies: Record<string, string> = {};
+  const readable = (path: string): string => {
+    const text = context.files.text(path);
+    if (!text.startsWith(BYTE_ORDER_MARK)) return quotePath(path);
+    const copy = `${label}.${Object.keys(copies).length}.${posix.basename(path)}`;
+    copies[copy] = text.slice(1);
+    return quotePath(copy);
+  };
+  const marked = sources.included.find((path) => context.files.text(path).startsWith(BYTE_ORDER_MARK));
+  if (marked) {
+    throw new StageFailure('invalid-request', `Yosys cannot include ${marked}: save it without a byte order mark`);
+  }
+  const compiled = [prelude, ...sources.files.map(readable)];
+  const libraries = [...sources.libraryFiles, ...sources.libraryModules].map(readable);
   // Macros and values stand in a Verilog file, where no character of theirs means anything to the script.
   const macros = Object.entries(sources.defines).map(([name, text]) => `\`define ${name} ${text}\n`);
   return {
     lines: [
-      ...[prelude, ...sources.files].map((path) => [...read, quotePath(path)].join(' ')),
-      ...libraries.map((path) => [...read, '-nooverwrite', quotePath(path)].join(' ')),
+      ...compiled.map((path) => [...read, path].join(' ')),
+      ...libraries.map((path) => [...read, '-nooverwrite', path].join(' ')),
       ...cells,
       'hierarchy -check -top nx_eda_top',
       'setattr -mod -set top 1 nx_eda_top/dut %M',
@@ -54,7 +70,10 @@ export function readDesign(
       'rename -hide w:*$func$*',
       'rename -enumerate -pattern $n%',
     ],
-    files: { [prelude]: `module nx_eda_top;\n  ${top} ${overrides(set)}dut ();\nendmodule\n${macros.join('')}` },
+    files: {
+      ...copies,
+      [prelude]: `module nx_eda_top;\n  ${top} ${overrides(set)}dut ();\nendmodule\n${macros.join('')}`,
+    },
     reports: [dump],
     facts: { top, dump, parameters: expectedParameters(set) },
   };
