@@ -1,7 +1,7 @@
 import type { Summary } from '../harness/summary.js';
 import { causesOf, causeTitle, nextCommand } from './causes.js';
-import { formatCounts, shortlistOf } from './shortlist.js';
-import { formatVerdict, funnelOf, STANDINGS } from './standing.js';
+import { formatRequests, shortlistOf } from './shortlist.js';
+import { formatVerdict, funnelOf, standingsIn } from './standing.js';
 import { budgetName, budgetUse, counted, formatNumber, plain, shorten, withUnit } from './text.js';
 
 const MOST_COLUMNS = 8;
@@ -42,7 +42,7 @@ function candidates(summary: Summary): string[] {
 
 function funnel(summary: Summary): string[] {
   const steps = funnelOf(summary);
-  const seen = STANDINGS.filter((standing) => steps.some(({ counts }) => counts[standing] > 0));
+  const seen = standingsIn(steps);
   const rows = steps.map(({ stage, counts }) => [code(stage), ...seen.map((name) => formatNumber(counts[name]))]);
   return ['### Candidates by stage', table(1, ['Stage', ...seen], rows)];
 }
@@ -58,7 +58,7 @@ export function markdownSummary(summary: Summary): string {
   const blocks = [
     `## Study ${code(summary.study)} ${summary.passed ? 'passed' : 'failed'}`,
     ...(summary.reason ? [`Why: ${code(summary.reason)}`] : []),
-    `${counted(summary.candidates.length, 'candidate')}. Requests: ${formatCounts(summary)}`,
+    `${counted(summary.candidates.length, 'candidate')}. Requests: ${formatRequests(summary)}`,
     ...candidates(summary),
     ...funnel(summary),
     ...list('Failures and violations', problems, causes.length),

@@ -25,7 +25,7 @@ export interface Shortlist {
 }
 
 /** Evenly spaced, with both ends. */
-function spread<Item>(items: Item[], count: number): Item[] {
+export function spread<Item>(items: Item[], count: number): Item[] {
   if (items.length <= count) return items;
   return Array.from({ length: count }, (_, index) => items[Math.round((index * (items.length - 1)) / (count - 1))]!);
 }
@@ -72,7 +72,7 @@ export function shortlistOf(summary: Summary): Shortlist {
 }
 
 /** `12 executed, 30 reused, 6 gated, 0 failed. Reuse saved 41 s of tool time.` */
-export function formatCounts({ counts, savedMs }: Summary): string {
+export function formatRequests({ counts, savedMs }: Summary): string {
   const parts = (['executed', 'reused', 'gated', 'failed'] as const).map(
     (name) => `${formatNumber(counts[name])} ${name}`,
   );

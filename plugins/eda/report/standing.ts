@@ -1,5 +1,6 @@
 import { isClean, type CandidateResult, type RequestResult, type Summary } from '../harness/summary.js';
 import { isReturn } from '../store/record.js';
+import { formatNumber } from './text.js';
 
 /** What a reader needs of an outcome, in the order in which a funnel shows them. */
 export const STANDINGS = ['clean', 'violation', 'failed', 'over-budget', 'blocked', 'gated'] as const;
@@ -52,4 +53,15 @@ export function funnelOf(summary: Summary): FunnelStep[] {
     }
     return { stage, counts };
   });
+}
+
+export function standingsIn(steps: FunnelStep[]): Standing[] {
+  return STANDINGS.filter((standing) => steps.some(({ counts }) => counts[standing] > 0));
+}
+
+/** `5 clean, 1 failed, 2 gated` */
+export function formatCounts(counts: FunnelStep['counts']): string {
+  return STANDINGS.filter((name) => counts[name] > 0)
+    .map((name) => `${formatNumber(counts[name])} ${name}`)
+    .join(', ');
 }

@@ -4,9 +4,9 @@ import { wrapAnsi } from 'fast-wrap-ansi';
 import type { Summary } from '../harness/summary.js';
 import { causesOf, causeTitle, decisiveLines, nextCommand } from './causes.js';
 import { varyingParameters } from './columns.js';
-import { formatCounts, shortlistOf, type Row } from './shortlist.js';
+import { formatRequests, shortlistOf, type Row } from './shortlist.js';
 import type { ReportSource } from './source.js';
-import { formatVerdict, funnelOf, STANDINGS, type Standing } from './standing.js';
+import { formatCounts, formatVerdict, funnelOf, type Standing } from './standing.js';
 import { budgetName, budgetUse, counted, formatNumber, plain, plainLines, shorten } from './text.js';
 
 export interface TerminalOptions {
@@ -134,10 +134,7 @@ function table(summary: Summary, options: TerminalOptions): string[] {
 function funnel(summary: Summary, options: TerminalOptions): string[] {
   const steps = funnelOf(summary);
   const width = Math.max(...steps.map(({ stage }) => stage.length));
-  return steps.flatMap(({ stage, counts }) => {
-    const parts = STANDINGS.filter((name) => counts[name] > 0).map((name) => `${formatNumber(counts[name])} ${name}`);
-    return wrap(options, `${stage.padEnd(width)}  ${parts.join(', ')}`);
-  });
+  return steps.flatMap(({ stage, counts }) => wrap(options, `${stage.padEnd(width)}  ${formatCounts(counts)}`));
 }
 
 function problems(source: ReportSource, options: TerminalOptions): string[][] {
@@ -168,7 +165,7 @@ function ending(summary: Summary, options: TerminalOptions): string[] {
   const verdict = `${summary.study} ${summary.passed ? 'passed' : 'failed'}${summary.reason ? `: ${summary.reason}` : '.'}`;
   return [
     ...warnings.flatMap((text) => wrap(options, `Warning: ${text}`)).map((line) => paint(options, 'yellow', line)),
-    ...wrap(options, formatCounts(summary)),
+    ...wrap(options, formatRequests(summary)),
     ...(budget.length > 0 ? wrap(options, `Budget: ${budget.join('; ')}.`) : []),
     `Results are in ${paint(options, 'cyan', plain(options.results))} (open report.html).`,
     ...wrap(options, verdict).map((line) => paint(options, summary.passed ? 'green' : 'red', line)),

@@ -1,5 +1,5 @@
 import type { BudgetLine } from '../harness/summary.js';
-import type { Metric, Value } from '../store/record.js';
+import type { Metric, Observed, Value } from '../store/record.js';
 
 // oxlint-disable-next-line no-control-regex
 const COLOURS = /\u001b\[[\d;]*[mK]/g;
@@ -71,6 +71,10 @@ export function formatBytes(bytes: number): string {
     bytes,
     ['B', 'KiB', 'MiB', 'GiB', 'TiB'].map((name, power) => [name, 1024 ** power]),
   );
+}
+
+export function formatObserved(value: Observed, format: (value: number) => string): string {
+  return typeof value === 'number' ? format(value) : value;
 }
 
 export function budgetName({ stage, resource }: BudgetLine): string {

@@ -1,0 +1,25 @@
+import type { CandidateResult } from '../../harness/summary.js';
+import { CHUNK, type PageData, type PageRecord } from '../data.js';
+
+async function unpack<Content>(id: string): Promise<Content> {
+  const bytes = Uint8Array.from(atob(document.getElementById(id)!.textContent), (byte) => byte.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream('gzip'))).json();
+}
+
+async function item<Item>(kind: string, index: number): Promise<Item> {
+  return (await unpack<Item[]>(`${kind}-${Math.floor(index / CHUNK)}`))[index % CHUNK]!;
+}
+
+export function loadIndex(): Promise<PageData> {
+  return unpack('index');
+}
+
+export function loadCandidate(row: number): Promise<CandidateResult> {
+  return item('candidates', row);
+}
+
+/** Undefined for a record that the page left out. */
+export async function loadRecord(data: PageData, id: string | undefined): Promise<PageRecord | undefined> {
+  const index = data.attempts.findIndex((attempt) => attempt.id === id);
+  return index < 0 ? undefined : item('records', index);
+}
