@@ -4,7 +4,8 @@ import { MACRO_NAME } from '../formats/file-list.js';
 import { listOf, pathOption, scalar, scalarText, type PathOption, type Scalar } from '../options.js';
 import { StageFailure, type Context, type Files, type Returned, type Upstream } from '../tool.js';
 import { firstError } from './log.js';
-import { sortedEntries } from './simulation.js';
+import { operand } from './script.js';
+import { flagsOption, sortedEntries } from './simulation.js';
 
 const SOURCE = /\.(?:c|cc|cpp|cxx|C|s|S)$/;
 const HEADER = /\.(?:h|hh|hpp|hxx|inc|tpp)$/;
@@ -14,6 +15,13 @@ export const COMPILER_WARNING = /: [Ww]arning: /;
 
 export const macrosOption = z.record(z.string().regex(MACRO_NAME, 'expected the name of a macro'), scalar).default({});
 export const pathsOption = listOf(pathOption).default([]);
+
+export const codeOptions = {
+  sources: listOf(pathOption),
+  includes: pathsOption,
+  defines: macrosOption,
+  flags: flagsOption,
+};
 
 /** Text is a string literal, so a value never becomes code. `false` leaves the macro undefined. */
 export function macroFlags(macros: Readonly<Record<string, Scalar>>): string[] {
@@ -52,6 +60,14 @@ export function readCode(
     }
   }
   return { compiled: listed.filter((path) => SOURCE.test(path)), folders };
+}
+
+/** GCC's arguments for `codeOptions`. The flags come last, so that they can name libraries. */
+export function compilerWords(options: z.infer<z.ZodObject<typeof codeOptions>>, files: Files): string[] {
+  const { compiled, folders } = readCode(options.sources, options.includes, files);
+  if (compiled.length === 0) throw new StageFailure('setup-failure', '`sources` names no file to compile');
+  const includes = folders.map((folder) => `-I${operand(folder)}`);
+  return ['-fmax-errors=10', ...includes, ...macroFlags(options.defines), ...compiled.map(operand), ...options.flags];
 }
 
 /** The one needed stage that built a program with this tool, and the path of that program, which is declared. */

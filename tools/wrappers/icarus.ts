@@ -18,7 +18,7 @@ export default defineTool({
     const run = shellLine('vvp', '-N', '-i', COMPILED, ...plusargs);
     return {
       ...script([...lines, run], files),
-      programs: ['iverilog', 'vvp', 'sed'],
+      programs: ['iverilog', 'vvp'],
       exits: [0, 1],
       conditions: { seed: options.seed },
     };

@@ -93,9 +93,7 @@ function build(options: z.infer<typeof buildSchema>, context: Context): Invocati
       ...Object.fromEntries(stubs),
       [CFLAGS]: cflags.map((flag) => `${flag.replace(/[\s'"\\]/g, '\\$&')}\n`).join(''),
     }),
-    programs: ['verilator', 'make', 'perl', 'python3', 'install'],
-    // A conda install calls its compiler by another name.
-    optionalPrograms: ['g++', 'ar', 'ranlib', 'xargs'],
+    programs: ['verilator', 'make'],
     outputs: [PROGRAM, ...design.dataFiles.map((_, index) => `data/${index}`)],
     provides: { top: options.top, program: PROGRAM, main: main !== undefined, data: design.dataFiles },
     facts: { mode: 'build', foreign },
