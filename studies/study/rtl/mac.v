@@ -10,8 +10,8 @@ module mac #(
     input  signed     [WIDTH-1:0] weight,
     output reg signed [  SUM-1:0] sum
 );
-  wire signed [2*WIDTH-1:0] product = activation * weight;
-  wire signed [    SUM-1:0] so_far = first ? 0 : sum;
+  wire signed [SUM-1:0] product = activation * weight;
+  wire signed [SUM-1:0] so_far = first ? 0 : sum;
 
   always @(posedge clk) if (enable) sum <= so_far + product;
 endmodule
