@@ -28,7 +28,7 @@ function readUtilization(text: string, path: string): Reading {
 }
 
 function readTiming(text: string, path: string, routed: boolean): Reading {
-  const [, heading, row] = /^\| Design Timing Summary\s[^]*?^ +(WNS\(ns\).*)\s+[- ]+\r?\n(.*)\r?\n/m.exec(text) ?? [];
+  const [, heading, row] = /^\| Design Timing Summary\s[^]*?^ +(WNS\(ns\).*)\s+-[- ]+\r?\n(.*)\r?\n/m.exec(text) ?? [];
   if (heading === undefined || row === undefined) throw new StageFailure('incomplete', `${path} is cut short`);
   const [columns, cells] = [heading.trim().split(/ {2,}/), row.trim().split(/ +/)];
   const value = (column: string): Exact | undefined => readNumber(cells[columns.indexOf(column)]);

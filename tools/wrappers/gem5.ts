@@ -4,12 +4,14 @@ import { chooseDump, statKey, type Dump } from '../formats/gem5-stats.js';
 import { readNumber, toFraction, toNearest, type Exact } from '../formats/units.js';
 import { listOf, pathOption, scalar, scalarText } from '../options.js';
 import { firstError, lastLine, matchingLines, unrecognisedWarnings } from '../shared/log.js';
+import { operand } from '../shared/script.js';
 import { oneFile } from '../shared/timing.js';
-import { defineTool, StageFailure, type Metrics, type Reading, type Returned } from '../tool.js';
+import { defineTool, StageFailure, type Metrics, type Reading } from '../tool.js';
 
 const STATS = 'm5out/stats.txt';
 const CONFIG = 'm5out/config.ini';
 const LAST_TICK = 2n ** 64n - 1n;
+const MEASURED = /(cache\w*|\.l[123])(\[[\d:]+\])?\.size$|\.(clock|voltage)$/i;
 
 const METRICS: Metrics = {
   seconds: { unit: 's', better: 'lower' },
@@ -28,7 +30,22 @@ const ROUTINE_WARNINGS = [
 
 const parameters = z
   .record(z.string().regex(PARAMETER_PATH, 'expected a parameter such as system.cpu[0].dcache.size'), scalar)
+  .superRefine((values, context) => {
+    // Otherwise a parameter in KiB would arrive as that many bytes.
+    for (const path of Object.keys(values).filter((name) => MEASURED.test(name) && typeof values[name] !== 'string')) {
+      context.addIssue({
+        code: 'custom',
+        path: [path],
+        message: 'expected a value with its unit, such as 32KiB or 2GHz',
+      });
+    }
+  })
   .default({});
+
+const argument = scalar.refine(
+  (word) => !/^--l(1d|1i|2|3)_size=\d+$/.test(String(word)),
+  'expected a size with its unit, as in --l1d_size=${size}KiB',
+);
 
 const statistic = z.union([
   z.strictObject({ name: z.string(), unit: z.string().optional(), better: z.enum(['lower', 'higher']).optional() }),
@@ -38,7 +55,7 @@ const statistic = z.union([
 const schema = z.strictObject({
   program: z.string().min(1).default('gem5.opt'),
   script: pathOption,
-  args: listOf(scalar).default([]),
+  args: listOf(argument).default([]),
   set: parameters,
   effective: parameters,
   stats: z
@@ -132,7 +149,7 @@ export default defineTool<z.infer<typeof schema>, Facts>({
         program,
         '--outdir=m5out',
         '--listener-mode=off',
-        `./${oneFile(files, script, 'script')}`,
+        operand(oneFile(files, script, 'script')),
         ...words,
         ...assignments,
       ],
@@ -169,7 +186,7 @@ export default defineTool<z.infer<typeof schema>, Facts>({
     return { ...reading, metrics };
   },
 
-  parseFiles(returned: Returned, paths) {
+  parseFiles(returned, paths) {
     const reading = readLog(returned.log);
     const [path, ...others] = paths.length === 1 ? paths : paths.filter((name) => name.endsWith('.txt'));
     if (path === undefined || others.length > 0) {

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { readNumber, toFraction, toNearest, type Exact } from '../formats/units.js';
 import { listOf, pathOption, scalar, scalarText, type PathOption } from '../options.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
+import { logText } from '../shared/script.js';
 import { defineTool, StageFailure, type Files, type Reading } from '../tool.js';
 
 const CONFIG = 'nx-eda-ramulator.yaml';
@@ -118,6 +119,6 @@ export default defineTool({
   },
 
   parseFiles(returned, paths) {
-    return readStatistics(paths.length > 0 ? paths.map((path) => returned.text(path)).join('\n') : returned.log);
+    return readStatistics(logText(returned, paths));
   },
 });

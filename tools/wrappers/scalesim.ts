@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { readIni } from '../formats/ini.js';
 import { numberIn, readPaddedCsv, type Row } from '../formats/padded-csv.js';
 import { toFraction, toNearest, type Exact } from '../formats/units.js';
-import { pathOption } from '../options.js';
+import { pathOption, quantity } from '../options.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
 import { oneFile } from '../shared/timing.js';
 import { defineTool, StageFailure, type Reading, type Returned } from '../tool.js';
@@ -28,6 +28,7 @@ scalesim(
 `;
 
 const size = z.int().positive();
+const kibibytes = quantity('KiB').pipe(z.int('must be a whole number of KiB').positive());
 const dataflow = z.enum(['os', 'ws', 'is']);
 const interfaceBandwidth = z.enum(['USER', 'CALC']);
 
@@ -35,9 +36,9 @@ const interfaceBandwidth = z.enum(['USER', 'CALC']);
 const settings = z.strictObject({
   ArrayHeight: size,
   ArrayWidth: size,
-  IfmapSramSzkB: size,
-  FilterSramSzkB: size,
-  OfmapSramSzkB: size,
+  IfmapSramSzkB: kibibytes,
+  FilterSramSzkB: kibibytes,
+  OfmapSramSzkB: kibibytes,
   Dataflow: dataflow,
   InterfaceBandwidth: interfaceBandwidth,
   Bandwidth: size,
