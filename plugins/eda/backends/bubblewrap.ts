@@ -1,0 +1,70 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { delimiter, join, resolve } from 'node:path';
+import type { ImageLayout } from './image.js';
+import type { PlainJob } from './runner/job.js';
+
+export const HOST_NAME = 'nx-eda';
+
+/** Each is demanded by name: `--unshare-all` goes on without a user namespace where it cannot have one. */
+const ISOLATION = [
+  ['--unshare-user', '--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'],
+  ['--uid', '1000', '--gid', '1000', '--cap-drop', 'ALL', '--hostname', HOST_NAME],
+  ['--die-with-parent', '--new-session', '--as-pid-1'],
+].flat();
+const KERNEL_FOLDERS = ['--proc', '/proc', '--dev', '/dev'];
+
+export function findProgram(name: string, path: string | undefined): string | undefined {
+  const folders = (path ?? '').split(delimiter).filter(Boolean);
+  return folders.map((folder) => resolve(folder, name)).find((program) => existsSync(program));
+}
+
+let found: string | undefined;
+
+/** The bubblewrap of this process's PATH. */
+export function bubblewrap(): string {
+  found ??= findProgram('bwrap', process.env.PATH);
+  if (!found) throw new Error('bubblewrap (bwrap) is not on PATH');
+  return found;
+}
+
+/** Why tools cannot be sandboxed here, and what mends it. */
+export function sandboxProblem(env: NodeJS.ProcessEnv): string | undefined {
+  const program = findProgram('bwrap', env.PATH);
+  if (!program) return 'bubblewrap is not installed: run `sudo apt-get install bubblewrap` (or `dnf install`)';
+  const args = [...ISOLATION, '--unshare-net', '--ro-bind', '/', '/', ...KERNEL_FOLDERS, '/bin/sh', '-c', ':'];
+  const { status, stderr, error } = spawnSync(program, args, { env: {}, encoding: 'utf8', timeout: 30_000 });
+  if (status === 0) return undefined;
+  return `bubblewrap is denied here (${error?.message ?? (stderr.trim().split('\n')[0] || 'it failed')}): ${remedy()}`;
+}
+
+function remedy(): string {
+  if (existsSync('/.dockerenv') || existsSync('/run/.containerenv')) {
+    const lifted = ['seccomp', 'apparmor', 'systempaths'].map((name) => `--security-opt ${name}=unconfined`);
+    return `start the container with \`${lifted.join(' ')}\``;
+  }
+  const setting = existsSync('/proc/sys/kernel/apparmor_restrict_unprivileged_userns')
+    ? 'kernel.apparmor_restrict_unprivileged_userns=0'
+    : 'user.max_user_namespaces=15000';
+  return `allow user namespaces with \`sudo sysctl ${setting}\``;
+}
+
+/** A job's sandbox, in the form that `bwrap --args` reads. */
+export function sandboxOptions(job: PlainJob, root: string, mounts: ImageLayout['mounts']): string {
+  const tmp = `${job.folder}/tmp`;
+  const options = [
+    ...ISOLATION,
+    '--unshare-net',
+    ['--ro-bind', root, '/', ...KERNEL_FOLDERS],
+    ['--bind', `${job.folder}/work`, '/work', '--bind', tmp, '/tmp', '--bind', tmp, '/dev/shm'],
+    ['--remount-ro', '/dev'],
+    ...mounts.flatMap(({ host, at }) => ['--ro-bind', host, at]),
+    ['--chdir', join('/work', job.cwd)],
+    ...Object.entries(job.env).flatMap(([name, value]) => ['--setenv', name, value]),
+  ].flat();
+  // A null byte ends an option, so what follows it in a value would be read as further options.
+  if (options.some((option) => option.includes('\0'))) {
+    throw Object.assign(new Error('a variable or path holds a null byte'), { code: 'ERR_INVALID_ARG_VALUE' });
+  }
+  return `${options.join('\0')}\0`;
+}
