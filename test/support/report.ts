@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import type { CandidateResult, RequestResult, Summary } from '../../plugins/eda/harness/summary.js';
 import type { ReportSource } from '../../plugins/eda/report/source.js';
 import type { AttemptRecord } from '../../plugins/eda/store/record.js';
@@ -147,4 +148,54 @@ export function madeUpRun(size: number, passing = Math.ceil(size * 0.75)) {
     logTail: (record, bytes) => logs.get(record.attempt)?.slice(-bytes),
   };
   return { source, summary, records, logs };
+}
+
+/** Pieces that mean something to HTML, XML, Markdown, a spreadsheet or a terminal. */
+export const AWKWARD = [
+  ...'=+-@;,"\'`|\\<>&*_#$ \t\r\n\0\u0007\u009b\u202e\ufffe界',
+  '\ud800',
+  '=1+1',
+  '</script>',
+  '<img src=x onerror=document.title=1>',
+  '<!--',
+  ']]>',
+  '&amp;',
+  '[a](b)',
+  'www.example.test',
+  '```',
+  'true',
+  '\u001b[2J',
+  '\u001b[31m',
+  '\u001b]0;title\u0007',
+  'a long word '.repeat(5),
+];
+
+export const awkwardText = fc
+  .array(fc.oneof({ arbitrary: fc.constantFrom(...AWKWARD), weight: 5 }, fc.string({ unit: 'binary' })), {
+    minLength: 1,
+  })
+  .map((pieces) => pieces.join(''))
+  .filter(Boolean);
+
+/** Eight candidates, with this text in each place that a user or a tool writes. */
+export function awkwardRun(text: string) {
+  const run = madeUpRun(8);
+  const { summary, records, logs } = run;
+  Object.assign(summary, { study: text, reason: text, warnings: [text] });
+  summary.parameters.buffer!.unit = summary.stages.synth!.metrics.area!.unit = text;
+  for (const index of [0, 3, 5]) {
+    const candidate = summary.candidates[index]!;
+    candidate.name = candidate.parameters.style = text;
+    for (const result of Object.values(candidate.stages).flatMap((stage) => [stage, ...(stage.members ?? [])])) {
+      result.reason &&= text;
+    }
+  }
+  for (const { stages } of summary.candidates)
+    if (stages.sta!.members) stages.sta!.members[0]!.each.corner = `t${text}`;
+  for (const record of records.values()) {
+    Object.assign(record, { warnings: [text], conditions: { corner: text } });
+    record.candidate.name = text;
+    logs.set(record.id, `ERROR ${text}`);
+  }
+  return run;
 }

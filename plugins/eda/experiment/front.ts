@@ -7,11 +7,10 @@ interface Entry {
   point: Point;
   /** Of every point that equals this one. */
   indices: number[];
+  /** Its place in the order by all coordinates, in which a rival comes before its targets. */
+  rank: number;
   dominated: boolean;
 }
-
-/** Up to this many pairs, comparing them all is quicker than dividing. */
-const FEW_PAIRS = 256;
 
 function compareAt(left: Point, right: Point, axis: number): number {
   return left[axis]! < right[axis]! ? -1 : left[axis]! > right[axis]! ? 1 : 0;
@@ -23,24 +22,23 @@ function compare(left: Point, right: Point): number {
   return order;
 }
 
-function noWorseFrom(axis: number, left: Point, right: Point): boolean {
-  for (; axis < left.length; axis++) if (left[axis]! > right[axis]!) return false;
-  return true;
-}
-
 /** Marks each target that some rival is no worse than. On the axes before `axis`, every rival is known to be so. */
 function strike(rivals: Entry[], targets: Entry[], axis: number): void {
   if (rivals.length === 0 || targets.length === 0) return;
-  if (axis >= rivals[0]!.point.length - 1) {
-    rivals = [rivals.reduce((best, rival) => (compareAt(rival.point, best.point, axis) < 0 ? rival : best))];
-  }
-  if (rivals.length === 1 || rivals.length * targets.length <= FEW_PAIRS) {
-    for (const target of targets)
-      target.dominated ||= rivals.some(({ point }) => noWorseFrom(axis, point, target.point));
-    return;
-  }
   // The sort is stable, so a rival stays ahead of a target that it ties with.
   const sorted = [...rivals, ...targets].sort((left, right) => compareAt(left.point, right.point, axis));
+  const last = rivals[0]!.point.length - 1;
+  if (axis >= last - 1) {
+    // With two axes left, one sweep along the first needs only the best value so far on the second.
+    const firstTarget = targets[0]!.rank;
+    let best: Point | undefined;
+    for (const entry of sorted) {
+      const isBeaten = best !== undefined && compareAt(best, entry.point, last) <= 0;
+      if (entry.rank >= firstTarget) entry.dominated ||= isBeaten;
+      else if (!isBeaten) best = entry.point;
+    }
+    return;
+  }
   const low = new Set(sorted.slice(0, sorted.length >> 1));
   const half = (entries: Entry[], isLow: boolean): Entry[] =>
     entries.filter((entry) => !entry.dominated && low.has(entry) === isLow);
@@ -54,7 +52,7 @@ function frontOf(sorted: Entry[]): Entry[] {
   if (sorted.length < 2) return sorted;
   const first = frontOf(sorted.slice(0, sorted.length >> 1));
   const second = frontOf(sorted.slice(sorted.length >> 1));
-  strike(first, second, 1);
+  strike(first, second, Math.min(1, sorted[0]!.point.length - 1));
   return first.concat(second.filter((entry) => !entry.dominated));
 }
 
@@ -64,7 +62,7 @@ export function nonDominated(points: readonly Point[]): number[] {
   for (const index of [...points.keys()].sort((left, right) => compare(points[left]!, points[right]!))) {
     const [point, last] = [points[index]!, distinct.at(-1)];
     if (last && compare(last.point, point) === 0) last.indices.push(index);
-    else distinct.push({ point, indices: [index], dominated: false });
+    else distinct.push({ point, indices: [index], rank: distinct.length, dominated: false });
   }
   return frontOf(distinct).flatMap((entry) => entry.indices);
 }

@@ -1,4 +1,4 @@
-import { csvFormatRow } from 'd3-dsv';
+import { csvFormatValue } from 'd3-dsv';
 import { paretoFront } from '../experiment/front.js';
 import type { CandidateResult, Summary } from '../harness/summary.js';
 import type { Value } from '../store/record.js';
@@ -11,11 +11,10 @@ type Column = [header: string, cell: (candidate: CandidateResult) => Cell];
 
 /** Where a cell starts for a spreadsheet, also for one that splits at semicolons. A negative number is no formula. */
 const FORMULA = /(^|;)(?=[\s"]*[=+\-@＝＋－＠])(?!-\d+$)/g;
-const HARMLESS = /^\w[ -:<-~]*$/;
 
-function inert(cell: Cell): string {
-  if (typeof cell !== 'string') return cell === undefined ? '' : String(cell);
-  return HARMLESS.test(cell) ? cell : plain(cell).replace(FORMULA, "$1'");
+function field(cell: Cell): string {
+  if (typeof cell === 'string') return csvFormatValue(plain(cell).replace(FORMULA, "$1'"));
+  return cell === undefined ? '' : String(cell);
 }
 
 function metricColumn({ label, unit, metric }: MetricColumn): Column {
@@ -43,6 +42,16 @@ export function resultsCsv(summary: Summary): string {
     ]),
     ['overall reason', (candidate) => verdictOf(candidate, stages).result?.reason],
   ];
-  const lines = summary.candidates.map((candidate) => csvFormatRow(columns.map(([, cell]) => inert(cell(candidate)))));
-  return [csvFormatRow(columns.map(([header]) => inert(header))), ...lines, ''].join('\n');
+  const fields = columns.map(([header]) => field(header));
+  const lines = [fields.join(',')];
+  // Most cells equal the one above, whose field is kept.
+  const above: Cell[] = columns.map(([header]) => header);
+  for (const candidate of summary.candidates) {
+    for (let index = 0; index < columns.length; index++) {
+      const cell = columns[index]![1](candidate);
+      if (cell !== above[index]) fields[index] = field((above[index] = cell));
+    }
+    lines.push(fields.join(','));
+  }
+  return `${lines.join('\n')}\n`;
 }

@@ -2,7 +2,7 @@ import type { Summary } from '../harness/summary.js';
 import type { AttemptRecord, Value } from '../store/record.js';
 import type { FunnelStep, Standing } from './standing.js';
 
-/** Whole candidates and records are packed in groups of this many, in the order of `rows` and of `attempts`. */
+/** Whole candidates and records are packed in groups of this many, in the order of `rows` and of the attempts. */
 export const CHUNK = 250;
 
 /** What the page reads when it opens. */
@@ -18,7 +18,6 @@ export interface PageData {
   parameters: Column[];
   /** The objectives first. */
   metrics: Column[];
-  attempts: Attempt[];
   costs: StageCost[];
 }
 
@@ -51,6 +50,7 @@ export interface PageCause {
   next: string;
 }
 
+/** One for each record in the page. */
 export interface Attempt extends Pick<AttemptRecord, 'id' | 'run' | 'stage' | 'kind' | 'outcome'> {
   candidate: string;
   times: [queued: number, started: number, ended: number];
@@ -68,6 +68,9 @@ export interface PageRecord extends Omit<
   AttemptRecord,
   'request' | 'parser' | 'checkpoint' | 'outputs' | 'reports' | 'log'
 > {
+  request?: undefined;
+  parser?: undefined;
+  checkpoint?: undefined;
   command: string[];
   image?: string;
   isolation?: string;

@@ -22,6 +22,7 @@ const LONGEST_ITEM = 1000;
 /** The page's data. Each part is JSON, gzipped, in base 64: small, unpacked on demand, and free of markup. */
 export interface Embedded {
   index: string;
+  attempts: string;
   candidates: string[];
   records: string[];
 }
@@ -65,9 +66,12 @@ function abridge(items: readonly string[]): string[] {
 }
 
 function pageRecord(record: AttemptRecord, log: string | undefined, logBytes: number): PageRecord {
-  const { request, parser: _parser, checkpoint: _checkpoint, log: blob, ...rest } = record;
+  const { request, log: blob } = record;
   return {
-    ...rest,
+    ...record,
+    request: undefined,
+    parser: undefined,
+    checkpoint: undefined,
     violations: abridge(record.violations),
     warnings: abridge(record.warnings),
     command: abridge(request?.command ?? []),
@@ -186,11 +190,10 @@ export function embed(source: ReportSource, limits: PageLimits): Embedded {
       slot: origin?.slot.label ?? label.match(/[\w-]+(?=\.)/g)?.find((name) => stages.includes(name)),
       values: candidates.map((candidate) => metric(candidate)?.value ?? null),
     })),
-    attempts: records.attempts,
     costs: records.costs,
   };
   const chunks = Array.from({ length: Math.ceil(candidates.length / CHUNK) }, (_, at) =>
     pack(candidates.slice(at * CHUNK, (at + 1) * CHUNK)),
   );
-  return { index: pack(index), candidates: chunks, records: records.chunks };
+  return { index: pack(index), attempts: pack(records.attempts), candidates: chunks, records: records.chunks };
 }

@@ -8,7 +8,7 @@ import type { ReportSource } from './source.js';
 export function reportHtml(source: ReportSource, limits: Partial<PageLimits> = {}): string {
   const script = readFileSync(createRequire(import.meta.url).resolve('#report-page'), 'utf8');
   const hash = createHash('sha256').update(script).digest('base64');
-  const { index, candidates, records } = embed(source, { ...PAGE_LIMITS, ...limits });
+  const { index, attempts, candidates, records } = embed(source, { ...PAGE_LIMITS, ...limits });
   const part = (id: string, packed: string): string => `<script type="text/plain" id="${id}">${packed}</script>`;
   return [
     '<!doctype html>',
@@ -21,6 +21,7 @@ export function reportHtml(source: ReportSource, limits: Partial<PageLimits> = {
     '<body>',
     '<p id="fallback">This report needs JavaScript. If your CI blocks scripts, download the file and open it.</p>',
     part('index', index),
+    part('attempts', attempts),
     ...candidates.map((packed, at) => part(`candidates-${at}`, packed)),
     ...records.map((packed, at) => part(`records-${at}`, packed)),
     `<script>${script}</script>`,

@@ -2,7 +2,7 @@ import { BarChart, CustomChart, LineChart, ParallelChart, ScatterChart } from 'e
 import { DataZoomSliderComponent, GridComponent, TooltipComponent } from 'echarts/components';
 import { init, use, type ECharts, type EChartsCoreOption } from 'echarts/core';
 import { CanvasRenderer } from 'echarts/renderers';
-import type { JSX } from 'preact';
+import type { JSX, RefObject } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Standing } from '../standing.js';
 import { formatNumber, plain } from '../text.js';
@@ -39,7 +39,13 @@ export function tooltip(lines: (hit: Hit) => string[]): object {
 export function axis(format: (value: number) => string = formatNumber): object {
   return {
     axisLine: { onZero: false, lineStyle: { color: colour('muted') } },
-    axisLabel: { color: colour('muted'), formatter: format, hideOverlap: true },
+    axisLabel: {
+      color: colour('muted'),
+      textBorderColor: colour('card'),
+      textBorderWidth: 3,
+      formatter: format,
+      hideOverlap: true,
+    },
     splitLine: { lineStyle: { color: colour('line') } },
     nameTextStyle: { color: colour('text') },
   };
@@ -57,39 +63,42 @@ interface Props {
   onBrush?(id: string, intervals: number[][]): void;
 }
 
-/** Drawn once it is near the window, so that a large study opens quickly. */
+/** What is out of sight is not drawn or unpacked, so that a large study opens quickly. */
+export function useFirstSight(element: RefObject<HTMLElement | null>, act: (host: HTMLElement) => void): void {
+  useEffect(() => {
+    const observer = new IntersectionObserver((entries) => {
+      if (!entries.some(({ isIntersecting }) => isIntersecting)) return;
+      observer.disconnect();
+      act(element.current!);
+    });
+    observer.observe(element.current!);
+    return () => observer.disconnect();
+  }, []);
+}
+
 export function Chart(props: Props): JSX.Element {
   const element = useRef<HTMLDivElement>(null);
   const latest = useRef(props);
   latest.current = props;
   const [chart, setChart] = useState<ECharts>();
+  useFirstSight(element, (host) => setChart(init(host)));
 
   useEffect(() => {
+    if (!chart) return undefined;
     const host = element.current!;
-    let made: ECharts | undefined;
-    const sizes = new ResizeObserver(() => made && made.getWidth() !== host.clientWidth && made.resize());
-    const start = (): void => {
-      if (made) return;
-      made = init(host);
-      made.on('click', (hit) => latest.current.onClick?.(hit as Hit));
-      made.on('axisareaselected', (event) => {
-        const { parallelAxisId, intervals } = event as { parallelAxisId: string; intervals: number[][] };
-        latest.current.onBrush?.(parallelAxisId, intervals);
-      });
-      made.on('finished', () => host.setAttribute('aria-busy', 'false'));
-      sizes.observe(host);
-      setChart(made);
-    };
-    const nearness = new IntersectionObserver((entries) => entries.some((one) => one.isIntersecting) && start(), {
-      rootMargin: '200px',
+    chart.on('click', (hit) => latest.current.onClick?.(hit as Hit));
+    chart.on('axisareaselected', (event) => {
+      const { parallelAxisId, intervals } = event as { parallelAxisId: string; intervals: number[][] };
+      latest.current.onBrush?.(parallelAxisId, intervals);
     });
-    nearness.observe(host);
+    chart.on('finished', () => host.setAttribute('aria-busy', 'false'));
+    const sizes = new ResizeObserver(() => chart.getWidth() !== host.clientWidth && chart.resize());
+    sizes.observe(host);
     return () => {
-      nearness.disconnect();
       sizes.disconnect();
-      made?.dispose();
+      chart.dispose();
     };
-  }, []);
+  }, [chart]);
 
   useEffect(() => {
     if (!chart) return;

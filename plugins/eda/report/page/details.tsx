@@ -2,10 +2,10 @@ import type { JSX } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { CandidateResult, RequestResult } from '../../harness/summary.js';
 import { slotsOf, type Slot } from '../columns.js';
-import type { PageRecord } from '../data.js';
+import type { Attempt, PageRecord } from '../data.js';
 import { standingOf } from '../standing.js';
 import { plain } from '../text.js';
-import { loadCandidate, loadRecord } from './load.js';
+import { loadAttempts, loadCandidate, loadRecord } from './load.js';
 import { Facts, metricFacts, RecordView } from './record.js';
 import type { Focus, View } from './view.js';
 
@@ -16,12 +16,15 @@ interface Loaded {
   result?: RequestResult;
   id?: string;
   record?: PageRecord;
+  attempts: Attempt[];
 }
 
 const SOURCES = { executed: 'executed in this run', local: 'reused', remote: 'reused from the remote cache' };
 
 async function load({ data }: View, focus: Focus): Promise<Loaded> {
-  if (focus.row === undefined) return { slots: [], id: focus.record, record: await loadRecord(data, focus.record) };
+  const attempts = await loadAttempts();
+  if (focus.row === undefined)
+    return { slots: [], id: focus.record, record: await loadRecord(focus.record!), attempts };
   const candidate = await loadCandidate(focus.row);
   const all = slotsOf({ ...data.study, candidates: [candidate] });
   // A stage with `each` has no record of its own: its members stand for it, a troubled one first.
@@ -36,7 +39,8 @@ async function load({ data }: View, focus: Focus): Promise<Loaded> {
     slots.at(-1);
   const result = slot?.result(candidate);
   const id = focus.record ?? result?.record ?? result?.attempt;
-  return { candidate, slots, slot, result: focus.record ? undefined : result, id, record: await loadRecord(data, id) };
+  const record = id === undefined ? undefined : await loadRecord(id);
+  return { candidate, slots, slot, result: focus.record ? undefined : result, id, record, attempts };
 }
 
 function Result({ view, slot, result }: { view: View; slot: Slot; result: RequestResult }): JSX.Element {
@@ -75,7 +79,7 @@ export function Details({ view, focus, close }: { view: View; focus: Focus; clos
     if (!dialog.current!.contains(document.activeElement)) dialog.current!.querySelector('button')?.focus();
   }, [loaded]);
 
-  const { candidate, slots = [], slot, result, id, record } = loaded ?? {};
+  const { candidate, slots = [], slot, result, id, record, attempts = [] } = loaded ?? {};
   const { name = '', parameters = {} } = candidate ?? record?.candidate ?? {};
   const units = view.data.study.parameters;
   return (
@@ -114,7 +118,7 @@ export function Details({ view, focus, close }: { view: View; focus: Focus; clos
             record={record}
             withMetrics={!result}
             follow={(next) => view.open({ ...focus, record: next })}
-            view={view}
+            attempts={attempts}
           />
         )}
         {id && !record && (

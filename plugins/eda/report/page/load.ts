@@ -1,5 +1,5 @@
 import type { CandidateResult } from '../../harness/summary.js';
-import { CHUNK, type PageData, type PageRecord } from '../data.js';
+import { CHUNK, type Attempt, type PageData, type PageRecord } from '../data.js';
 
 async function unpack<Content>(id: string): Promise<Content> {
   const bytes = Uint8Array.from(atob(document.getElementById(id)!.textContent), (byte) => byte.charCodeAt(0));
@@ -18,8 +18,14 @@ export function loadCandidate(row: number): Promise<CandidateResult> {
   return item('candidates', row);
 }
 
+let attempts: Promise<Attempt[]> | undefined;
+
+export function loadAttempts(): Promise<Attempt[]> {
+  return (attempts ??= unpack('attempts'));
+}
+
 /** Undefined for a record that the page left out. */
-export async function loadRecord(data: PageData, id: string | undefined): Promise<PageRecord | undefined> {
-  const index = data.attempts.findIndex((attempt) => attempt.id === id);
+export async function loadRecord(id: string): Promise<PageRecord | undefined> {
+  const index = (await loadAttempts()).findIndex((attempt) => attempt.id === id);
   return index < 0 ? undefined : item('records', index);
 }

@@ -21,9 +21,9 @@ export function Heading({ data, children }: { data: PageData; children: Componen
     [formatNumber(totals.candidates), 'candidates'],
     ...(objectives.length > 0 ? [[formatNumber(totals.front), 'on the front']] : []),
     [formatNumber(study.counts.executed), 'requests executed'],
-    [formatNumber(study.counts.reused), 'reused'],
-    [formatNumber(study.counts.gated), 'gated'],
-    [formatNumber(study.counts.failed), 'failed'],
+    [formatNumber(study.counts.reused), 'requests reused'],
+    [formatNumber(study.counts.gated), 'requests gated'],
+    [formatNumber(study.counts.failed), 'requests failed'],
     [formatDuration(study.savedMs), 'saved by reuse'],
   ];
   const goals = objectives.map(({ label, better }) => `${better === 'lower' ? 'minimize' : 'maximize'} ${label}`);

@@ -10,28 +10,38 @@ import type { View } from './view.js';
 
 const FIRST_AXES = { parameters: 5, all: 9 };
 /** More lines than this make a solid block, and a slow one. A brush still selects among all. */
-const MOST_LINES = { marked: 200, others: 800 };
+const MOST_LINES = { marked: 100, others: 500 };
 
 interface Scale {
   column: Column;
-  /** The values of a parameter that is no number. */
-  categories?: string[];
+  /** Where a value lies on the axis. What is missing lies below all numbers, so that no line seems to have one. */
   place(value: Value | null): number;
+  option(): object;
 }
 
 function scaleOf(data: PageData, column: Column): Scale {
-  const present = column.values.filter((value) => value !== null);
-  if (data.metrics.includes(column) || present.every((value) => typeof value === 'number'))
-    return { column, place: numeric };
-  const places = new Map([...new Set(present)].map((value, index) => [value, index]));
-  const categories = [...places.keys()].map((value) => shorten(plain(String(value)), 16));
-  return { column, categories, place: (value) => places.get(value!) ?? NaN };
-}
-
-function rangeOf({ column, place }: Scale): { min?: number; max?: number } {
-  const numbers = column.values.map(place).filter((value) => !Number.isNaN(value));
-  const [min, max] = [Math.min(...numbers), Math.max(...numbers)];
-  return min < max ? { min, max } : {};
+  if (!data.metrics.includes(column) && column.values.some((value) => typeof value !== 'number')) {
+    const places = new Map([...new Set(column.values)].map((value, index) => [value, index]));
+    const names = [...places.keys()].map((value) => shorten(plain(String(value ?? 'none')), 16));
+    const option = (): object => ({ ...axis(String), type: 'category', data: names, boundaryGap: false });
+    return { column, place: (value) => places.get(value)!, option };
+  }
+  const numbers = column.values.map(numeric).filter((value) => !Number.isNaN(value));
+  const [least, most] = numbers.length > 0 ? [Math.min(...numbers), Math.max(...numbers)] : [0, 0];
+  const span = most - least || Math.abs(most) || 1;
+  const min = numbers.length < column.values.length ? least - span / 8 : least;
+  const label = (value: number): string =>
+    value === min && min < least ? 'none' : value < least || numbers.length === 0 ? '' : formatNumber(value);
+  return {
+    column,
+    place: (value) => (Number.isNaN(numeric(value)) ? min : numeric(value)),
+    option: () => ({
+      ...axis(label),
+      min,
+      max: most > least ? most : most + span,
+      minInterval: numbers.every(Number.isInteger) ? 1 : 0,
+    }),
+  };
 }
 
 interface Props {
@@ -42,7 +52,10 @@ interface Props {
 export function Parallel({ view: { data, isDark, open }, setBrushes }: Props): JSX.Element | null {
   const all = [...data.parameters, ...data.metrics];
   const [chosen, setChosen] = useState(() =>
-    [...data.parameters.slice(0, FIRST_AXES.parameters), ...data.metrics].slice(0, FIRST_AXES.all),
+    [
+      ...data.parameters.slice(0, FIRST_AXES.parameters),
+      ...data.metrics.filter(({ label }) => !label.endsWith('.violations')),
+    ].slice(0, FIRST_AXES.all),
   );
   const scales = useMemo(() => chosen.map((column) => scaleOf(data, column)), [data, chosen]);
   const brushes = useRef(new Map<Column, Test>());
@@ -60,20 +73,20 @@ export function Parallel({ view: { data, isDark, open }, setBrushes }: Props): J
       ...pick(1, (row) => row.isBaseline),
     ];
   }, [data]);
-  if (all.length < 2 || data.rows.length < 2) return null;
+  if (chosen.length < 2 || data.rows.length < 2) return null;
 
   const option = (): Record<string, unknown> => {
     // Drawing anew drops the brushes.
     if (brushes.current.size > 0) setBrushes((brushes.current = new Map()));
     const shades = new Map<Colour, string>();
-    const opacity = lines.length > 200 ? 0.25 : 0.65;
+    const opacity = lines.length > 200 ? 0.18 : 0.65;
     return {
       parallel: { left: 70, right: 90, top: 46, bottom: 14 },
       parallelAxis: scales.map((scale, dim) => ({
-        ...axis(scale.categories ? String : formatNumber),
-        ...(scale.categories ? { type: 'category', data: scale.categories } : { scale: true, ...rangeOf(scale) }),
+        ...scale.option(),
         dim,
         id: String(dim),
+        z: 3,
         name: `${shorten(plain(scale.column.label), 26)}\n${plain(scale.column.unit ?? '')}`,
         nameGap: 12,
         nameTextStyle: { color: colour('text'), fontSize: 11 },
@@ -90,9 +103,7 @@ export function Parallel({ view: { data, isDark, open }, setBrushes }: Props): J
           const shade = isBaseline ? 'text' : isFront ? 'front' : standing;
           if (!shades.has(shade)) shades.set(shade, colour(shade));
           return {
-            value: scales
-              .map(({ column, place }) => place(column.values[row]!))
-              .map((at) => (Number.isNaN(at) ? null : at)),
+            value: scales.map(({ column, place }) => place(column.values[row]!)),
             lineStyle: { color: shades.get(shade), opacity: isBaseline ? 1 : opacity, width: isBaseline ? 2 : 1.3 },
           };
         }),
@@ -114,7 +125,7 @@ export function Parallel({ view: { data, isDark, open }, setBrushes }: Props): J
       <div class="bar">
         <h2>Parameters and metrics</h2>
         <span class="muted grow">
-          Drag along an axis to select candidates; click beside it to undo that.
+          Drag along an axis to select candidates; click it to undo that.
           {lines.length < data.rows.length &&
             ` ${counted(lines.length, 'line')} stand for all ${formatNumber(data.rows.length)}.`}
         </span>

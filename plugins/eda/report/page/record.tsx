@@ -1,8 +1,7 @@
 import { Fragment, type JSX } from 'preact';
 import type { Metric } from '../../store/record.js';
-import type { PageRecord } from '../data.js';
+import type { Attempt, PageRecord } from '../data.js';
 import { formatBytes, formatDuration, formatObserved, formatValues, plain, plainLines } from '../text.js';
-import type { View } from './view.js';
 
 type Fact = [name: string, value: string | undefined];
 
@@ -52,13 +51,13 @@ function Lines({
 const RELATIONS = { initial: 'follows', retry: 'retries', repeat: 'repeats', rerun: 'supersedes', reparse: 'reparses' };
 
 interface Props {
-  view: View;
+  attempts: Attempt[];
   record: PageRecord;
   withMetrics: boolean;
   follow(id: string): void;
 }
 
-function Lineage({ view, record, follow }: Props): JSX.Element {
+function Lineage({ attempts, record, follow }: Props): JSX.Element {
   const links = [
     [RELATIONS[record.kind], record.parent],
     ['resumed from', record.resumedFrom],
@@ -69,7 +68,7 @@ function Lineage({ view, record, follow }: Props): JSX.Element {
       <h3>Lineage</h3>
       {links.length === 0 && <p class="muted">A first attempt, which read no other's outputs.</p>}
       {links.map(([relation, id]) => {
-        const other = view.data.attempts.find((attempt) => attempt.id === id);
+        const other = attempts.find((attempt) => attempt.id === id);
         return (
           <p key={relation + id}>
             {relation}{' '}

@@ -93,8 +93,8 @@ function Plot({ view, visible, columns }: { view: View; visible: number[]; colum
 
   const option = (): Record<string, unknown> => ({
     grid: { left: 8, right: 20, top: 16, bottom: 8 },
-    xAxis: { ...axis(), scale: true, name: title(x), nameLocation: 'middle', nameGap: 28, boundaryGap: ['2%', '2%'] },
-    yAxis: { ...axis(), scale: true, name: title(y), nameLocation: 'middle', nameGap: 44, boundaryGap: ['2%', '2%'] },
+    xAxis: { ...axis(), scale: true, name: title(x), nameLocation: 'middle', nameGap: 28 },
+    yAxis: { ...axis(), scale: true, name: title(y), nameLocation: 'middle', nameGap: 44 },
     tooltip: tooltip(({ seriesIndex, dataIndex }) => {
       const row = groups[seriesIndex]![1][dataIndex]!;
       const values = [x, y].map((one) => `${title(one)}: ${formatNumber(numeric(one.column.values[row]))}`);
@@ -107,6 +107,7 @@ function Plot({ view, visible, columns }: { view: View; visible: number[]; colum
         large: true,
         largeThreshold: CROWD,
         progressive: 0,
+        clip: false,
         z: 3,
         ...(name === 'baseline'
           ? { symbolSize: 22, itemStyle: { color: 'transparent', borderColor: colour('text'), borderWidth: 2 } }

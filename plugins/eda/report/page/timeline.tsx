@@ -1,16 +1,17 @@
 import type { CustomSeriesRenderItem } from 'echarts';
 import type { JSX } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import { isReturn } from '../../store/record.js';
 import type { Attempt } from '../data.js';
 import { counted, formatDuration, formatNumber, plain, shorten } from '../text.js';
-import { axis, Chart, colour, Legend, tooltip, type Colour } from './chart.js';
+import { axis, Chart, colour, Legend, tooltip, useFirstSight, type Colour } from './chart.js';
+import { loadAttempts } from './load.js';
 import type { View } from './view.js';
 
 type Bar = { type: 'rect'; shape: Record<'x' | 'y' | 'width' | 'height', number>; style: { fill?: string } };
 
 /** So many attempts are in view at first. A slider moves through the others. */
-const WINDOW = 300;
+const WINDOW = 100;
 const MOST_NAMED = 40;
 const SHADES: Array<[Colour, string]> = [
   ['faint', 'queued'],
@@ -26,6 +27,13 @@ function shadeOf({ outcome, kind }: Attempt): Colour {
 
 function nameOf({ stage, candidate, kind }: Attempt): string {
   return `${stage}${kind === 'initial' ? '' : ` (${kind})`} · ${plain(candidate)}`;
+}
+
+/** `1:02:03.5`: far into a run, rounded durations would all read the same. */
+function clock(ms: number): string {
+  const [minutes, seconds] = [Math.floor(ms / 60_000) % 60, (ms % 60_000) / 1000];
+  const padded = [minutes, seconds].map((part) => (part < 10 ? `0${part}` : part));
+  return [Math.floor(ms / 3_600_000), ...padded].join(':');
 }
 
 /** The attempts of each run as they started, the latest run first. */
@@ -57,7 +65,7 @@ function chartOf(attempts: Attempt[]): Record<string, unknown> {
   const isLong = attempts.length > WINDOW;
   return {
     grid: { left: 8, right: isLong ? 56 : 24, top: 4, bottom: 4 },
-    xAxis: { ...axis(formatDuration), scale: true },
+    xAxis: { ...axis(clock), scale: true },
     yAxis: {
       type: 'category',
       inverse: true,
@@ -71,7 +79,7 @@ function chartOf(attempts: Attempt[]): Record<string, unknown> {
             type: 'slider',
             yAxisIndex: 0,
             endValue: WINDOW,
-            maxValueSpan: 4 * WINDOW,
+            maxValueSpan: 20 * WINDOW,
             showDataShadow: false,
             showDetail: false,
             brushSelect: false,
@@ -96,16 +104,14 @@ function chartOf(attempts: Attempt[]): Record<string, unknown> {
   };
 }
 
-export function Timeline({ view: { data, isDark, open } }: { view: View }): JSX.Element | null {
-  const runs = useMemo(() => byRun(data.attempts), [data]);
+function Runs({ view: { isDark, open }, runs }: { view: View; runs: Attempt[][] }): JSX.Element {
   const [chosen, choose] = useState(0);
   const attempts = runs[chosen];
-  if (!attempts) return null;
+  if (!attempts) return <p class="muted">No tool was tried.</p>;
   const retries = attempts.filter(({ kind }) => kind === 'retry').length;
   return (
-    <section>
+    <>
       <div class="bar">
-        <h2>Timeline</h2>
         <span class="muted grow">
           One row for each attempt. {attempts.length > WINDOW && 'The slider moves through them. '}Reused returns are in
           earlier runs.
@@ -127,6 +133,24 @@ export function Timeline({ view: { data, isDark, open } }: { view: View }): JSX.
         onClick={({ dataIndex }) => open({ record: attempts[dataIndex]!.id })}
       />
       <Legend items={SHADES} />
+    </>
+  );
+}
+
+export function Timeline({ view }: { view: View }): JSX.Element {
+  const element = useRef<HTMLElement>(null);
+  const [runs, setRuns] = useState<Attempt[][]>();
+  useFirstSight(element, async () => setRuns(byRun(await loadAttempts())));
+  return (
+    <section ref={element}>
+      <h2>Timeline</h2>
+      {runs ? (
+        <Runs view={view} runs={runs} />
+      ) : (
+        <p class="muted" tabIndex={0}>
+          Loading…
+        </p>
+      )}
     </section>
   );
 }
