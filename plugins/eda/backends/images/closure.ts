@@ -5,7 +5,7 @@ import { COMPANIONS } from './companions.js';
 import type { Folder } from './folder.js';
 import type { Elf } from './header.js';
 import type { Env, Host, HostFile, Resolved } from './host.js';
-import { nodePackages, runtimeOf } from './languages.js';
+import { embeddedRuntimeOf, nodePackages, runtimeOf } from './languages.js';
 import { isProgram, isReadable, isWithin } from './places.js';
 import { withOrigin, type Search } from './search.js';
 
@@ -95,8 +95,9 @@ export class Closure {
     this.files.set(found.real, file);
     if (file.header.elf) this.addLibraries(file.header.elf, origin, rpath);
     const name = basename(found.real);
+    const prefix = /^(.*)\/(s?bin|lib|lib64|libexec)\//.exec(found.real)?.[1] ?? dirname(found.real);
+    for (const { path, hidden } of embeddedRuntimeOf(name, prefix)) this.addPath(path, { mounted: true, hidden });
     for (const { programs = [], paths = [] } of COMPANIONS.filter(({ of }) => of.test(name))) {
-      const prefix = /^(.*)\/(s?bin|lib|lib64|libexec)\//.exec(found.real)?.[1] ?? dirname(found.real);
       for (const path of paths.map((relative) => resolve(prefix || '/usr', relative))) {
         if (!this.addProgram(path, true)) this.addPath(path);
       }
@@ -111,21 +112,23 @@ export class Closure {
     if (!isBeside || !this.programFolders.has(dirname(tool))) this.addProgram(name, true);
   }
 
-  private addLibraries(elf: Elf, origin: string, inherited: readonly string[]): void {
+  private addLibraries(elf: Elf, origin: string, inherited: readonly string[], holder?: Folder): void {
     const rpath = [...withOrigin(elf.rpath, origin), ...inherited];
-    const context = `${elf.kind} ${rpath} ${withOrigin(elf.runpath, origin)}`;
+    const context = `${elf.kind} ${rpath} ${withOrigin(elf.runpath, origin)} ${holder?.path}`;
     for (const name of elf.loader ? [elf.loader, ...elf.needed] : elf.needed) {
       // The loader reports a missing library better than we could, and only if it is used.
       const library = this.isNew(`load ${name} ${context}`) && this.search.library(name, elf, origin, rpath);
       const found = library && this.reach(library.path);
       if (!found) continue;
       if (library.needsPath) this.libraryFolders.add(resolve(library.path, '..'));
-      this.addFile(found, dirname(library.path), rpath);
+      if (!holder?.covers(found.real)) this.addFile(found, dirname(library.path), rpath);
     }
   }
 
   private addFolder(path: string, mounted: boolean, hiddenNames: string[]): void {
-    const hidden = hiddenNames.map((name) => `${path}/${name}`).filter((name) => this.host.resolve(name));
+    const hidden = hiddenNames
+      .map((name) => `${path}/${name}`)
+      .filter((name) => this.host.resolve(name)?.real === name);
     for (const [other, isMounted] of this.folders) {
       const hidesMore = other.hidden.some((name) => isWithin(name, path) && !hidden.includes(name));
       if (other.covers(path) && !hidesMore && (isMounted || !mounted)) return;
@@ -135,7 +138,7 @@ export class Closure {
     for (const { name, target } of folder.listing.links) {
       if (!folder.covers(resolve(path, name, '..', target))) this.addLinked(`${path}/${name}`);
     }
-    for (const [name, elf] of folder.binaries()) this.addLibraries(elf, dirname(`${path}/${name}`), []);
+    for (const [name, elf] of folder.binaries()) this.addLibraries(elf, dirname(`${path}/${name}`), [], folder);
   }
 
   private addLinked(link: string): void {

@@ -51,15 +51,24 @@ const COREUTILS = `[ arch b2sum base32 base64 basename basenc cat chgrp chmod ch
 /** In every image. */
 export const BASE_PROGRAMS = ['bash', 'sh', 'sed', 'grep', 'egrep', 'fgrep', 'awk', ...COREUTILS.split(/\s+/)];
 
-/** Scripts name these shells by path. The C library opens the others without declaring them. */
+/** What a program needs that an earlier stage compiled from plain C or C++. */
+const RUNTIME_LIBRARIES = [
+  'libgcc_s.so.1',
+  'libstdc++.so.6',
+  'libatomic.so.1',
+  'libpthread.so.0',
+  'libdl.so.2',
+  'librt.so.1',
+];
+
+/** Scripts name these shells by path, and the C library opens its locale without declaring it. */
 export const BASE_PATHS = [
   '/bin/sh',
   '/bin/bash',
   '/usr/bin/env',
   '/usr/lib/locale/C.utf8',
   '/usr/lib/locale/C.UTF-8',
-  `/${LIB}/libgcc_s.so.1`,
-  '/lib64/libgcc_s.so.1',
+  ...RUNTIME_LIBRARIES.flatMap((name) => [`/${LIB}/${name}`, `/lib64/${name}`]),
 ];
 
 /** What `folders: system` stands for. Of /etc, which holds secrets, it has only the files that these link to. */

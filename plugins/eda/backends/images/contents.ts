@@ -4,14 +4,14 @@ import { sha256 } from '../../../../cache/hash.js';
 import type { Closure } from './closure.js';
 import { COPY_BYTES, type Folder } from './folder.js';
 import { stampAt, type Host, type HostFile } from './host.js';
-import { isWithin } from './places.js';
+import { isLinkTo, isWithin } from './places.js';
 
 /** One thing in an image, at its path in the sandbox. What is `live` is mounted from the host instead of copied. */
 export type Item = { at: string } & (
   | { kind: 'file'; path: string; file: HostFile; live: boolean }
   | { kind: 'folder'; folder: Folder; live: boolean }
-  | { kind: 'link'; target: string }
-  | { kind: 'text'; text: string; executable: boolean }
+  | { kind: 'link'; path: string; target: string; hostTarget: string }
+  | { kind: 'text'; text: string; executable: boolean; path?: string; file?: HostFile }
   /** A subfolder of a live folder that shows only what the image itself puts there. */
   | { kind: 'mask' }
 );
@@ -44,10 +44,18 @@ export function contentsOf(closure: Closure, host: Host): Item[] {
     items.push({ at: host.place(path), kind: 'file', path, file, live: file.stats.size > COPY_BYTES });
   }
   for (const [path, target] of closure.links) {
-    if (isLoose(path)) items.push({ at: host.place(path), kind: 'link', target: placedTarget(path, target, host) });
+    if (!isLoose(path)) continue;
+    items.push({
+      at: host.place(path),
+      kind: 'link',
+      path,
+      target: placedTarget(path, target, host),
+      hostTarget: target,
+    });
   }
-  for (const [path, text] of closure.rewritten)
-    items.push({ at: host.place(path), kind: 'text', text, executable: true });
+  for (const [path, text] of closure.rewritten) {
+    items.push({ at: host.place(path), kind: 'text', text, executable: true, path, file: closure.files.get(path) });
+  }
   for (const [at, text] of Object.entries(FIXED_FILES)) items.push({ at, kind: 'text', text, executable: false });
   return items.sort((a, b) => (a.at < b.at ? -1 : Number(a.at > b.at)));
 }
@@ -95,7 +103,9 @@ export function isOverlay(item: Item, items: readonly Item[]): boolean {
 export async function firstChanged(items: readonly Item[]): Promise<string | undefined> {
   const changes = items.map((item) => {
     if (item.kind === 'folder') return item.folder.changed();
-    return item.kind === 'file' && stampAt(item.path) !== fileStamp(item.file.stats) ? item.path : undefined;
+    if (item.kind === 'link') return isLinkTo(item.path, item.hostTarget) ? undefined : item.path;
+    if (item.kind === 'mask' || !item.path || !item.file) return undefined;
+    return stampAt(item.path) === fileStamp(item.file.stats) ? undefined : item.path;
   });
   return (await Promise.all(changes)).find((path) => path !== undefined);
 }

@@ -1,5 +1,5 @@
 import { basename, relative, resolve } from 'node:path';
-import { isProgram, isWithin, statOf } from './places.js';
+import { ancestors, isProgram, statOf } from './places.js';
 
 export interface HintOptions {
   studyFolder: string;
@@ -36,14 +36,10 @@ const file: Hint = (name, options) => {
   return `${path} is outside the sandbox: declare \`inputs: [{ from: ${path}, as: ${as} }]\` and read ${as}`;
 };
 
+/** The workspace's root is one of the folders above the study. */
 function mirrorOf(path: string, studyFolder: string): string | undefined {
-  const parts = studyFolder.split('/');
-  const candidates = parts.map((_, up) =>
-    [...parts.slice(0, parts.length - up), path.slice('/work/'.length)].join('/'),
-  );
-  const found =
-    candidates.find((candidate) => isWithin(candidate, studyFolder) && statOf(candidate)) ??
-    candidates.slice(0, -1).find(statOf);
+  const candidates = ancestors(studyFolder).map((folder) => folder + path.slice('/work'.length));
+  const found = candidates.slice(0, -1).find((candidate) => statOf(candidate));
   return found && relative(studyFolder, found);
 }
 
@@ -73,7 +69,7 @@ const network: Hint = () =>
 
 /** The first group that matches is the name. */
 const SIGNS: ReadonlyArray<readonly [RegExp, Hint]> = [
-  [/([^\s:]+): (?:[Cc]ommand )?not found/, program],
+  [/([^\s:]+): [Cc]ommand not found|: \d+: (?:exec: )?([^\s:]+): not found|exec: (\S+): not found/, program],
   [/\bspawn(?:Sync)? (\S+) ENOENT/, program],
   [/ModuleNotFoundError: No module named '([\w.]+)'/, pythonModule],
   [/Cannot find module '([^']+)'/, nodeModule],

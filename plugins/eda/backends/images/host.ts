@@ -51,16 +51,15 @@ export class Host {
   /** Undefined where nothing can be reached at this absolute path. */
   resolve(path: string): Resolved | undefined {
     return cached(this.paths, path, () => {
-      const stats = statOf(path);
-      if (!stats) return undefined;
-      if (path === '/') return { real: path, stats, links: [] };
+      if (path === '/') return { real: path, stats: lstatSync(path), links: [] };
       const cut = path.lastIndexOf('/');
       const [parent, name] = [this.resolve(path.slice(0, cut) || '/'), path.slice(cut + 1)];
       if (!parent || name === '' || name === '.') return parent;
-      if (name === '..') return { real: dirname(parent.real), stats, links: parent.links };
       const prefix = parent.real === '/' ? '/' : `${parent.real}/`;
-      const here = prefix + name;
-      if (!lstatSync(here).isSymbolicLink()) return { real: here, stats, links: parent.links };
+      const here = name === '..' ? dirname(parent.real) : prefix + name;
+      const stats = statOf(here, lstatSync);
+      if (!stats?.isSymbolicLink()) return stats && { real: here, stats, links: parent.links };
+      if (!statOf(here)) return undefined;
       const target = readlinkSync(here);
       const end = this.resolve(target.startsWith('/') ? target : prefix + target);
       return end && { ...end, links: [...parent.links, [here, target], ...end.links] };
@@ -103,7 +102,7 @@ export class Host {
     if (status !== 0) return undefined;
     const answer = { stdout, stderr };
     const paths = [program, ...dependsOn(stdout + stderr)];
-    if (paths.map(statOf).every((stats) => !stats || isSettled(stats, askedAt))) {
+    if (paths.map((path) => statOf(path)).every((stats) => !stats || isSettled(stats, askedAt))) {
       const remembered: Remembered = { answer, stamps: paths.map((path) => [path, stampAt(path)]) };
       this.digests.memo.set(name, JSON.stringify(remembered));
     }

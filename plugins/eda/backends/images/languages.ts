@@ -2,15 +2,19 @@ import { readFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { StageFailure } from '../../../../tools/tool.js';
 import type { Env, Host } from './host.js';
-import { isWithin, namesIn, statOf } from './places.js';
-import { ancestors } from './search.js';
+import { ancestors, isWithin, namesIn, statOf } from './places.js';
 
 /** What an interpreter or a compiler says that it needs. Whatever does not exist is left out. */
 export interface Runtime {
   paths: string[];
-  /** Folders that are mounted whatever their size, less their `hidden` subfolders. */
-  mounted?: Array<{ path: string; hidden: string[] }>;
+  mounted?: Mounted[];
   programs?: string[];
+}
+
+/** A folder of Python's, less some subfolders. A copy would lose the compiled modules, which hold their sources' mtimes. */
+export interface Mounted {
+  path: string;
+  hidden: string[];
 }
 
 export interface Question {
@@ -62,19 +66,23 @@ function python(question: Question): Runtime {
     return [...settings, ...labelled('path', text), ...sites, ...pathFiles];
   });
   const [standard = ''] = labelled('standard', answer);
-  const packages = `${standard}/site-packages`;
-  const isStandard = (path: string): boolean => isWithin(path, standard) && !isWithin(path, packages);
-  const folders = labelled('path', answer).filter(
-    (path) => (!bare || isStandard(path) || path.endsWith('/lib-dynload')) && !isWithin(host.workspace, path),
+  const folders = labelled('path', answer).filter((path) =>
+    bare ? path.endsWith('/lib-dynload') : path !== standard && !isWithin(host.workspace, path),
   );
   return {
     paths: [...settings, ...(bare ? [] : labelled('shared', answer).filter((path) => path.includes('.so')))],
-    // A copy would lose the compiled modules, which hold the mtimes of their sources.
-    mounted: folders.map((path) => ({
-      path,
-      hidden: path === standard && !folders.includes(packages) ? ['site-packages'] : [],
-    })),
+    mounted: [standardLibrary(standard), ...folders.map((path) => ({ path, hidden: [] }))],
   };
+}
+
+function standardLibrary(path: string): Mounted {
+  return { path, hidden: ['site-packages', 'dist-packages'] };
+}
+
+/** What a shared library needs that holds an interpreter, as nextpnr's Python does. */
+export function embeddedRuntimeOf(name: string, prefix: string): Mounted[] {
+  const version = /^libpython(\d+\.\d+t?)/.exec(name)?.[1];
+  return version ? ['lib', 'lib64'].map((lib) => standardLibrary(`${prefix}/${lib}/python${version}`)) : [];
 }
 
 function perl(question: Question): Runtime {
@@ -92,7 +100,8 @@ function gcc(question: Question): Runtime {
     new RegExp(`^${label}: =?(.*)`, 'm').exec(text)?.[1]?.split(':') ?? [];
   const search = ask(question, ['-print-search-dirs'], (text) => listed('install', text));
   const helperFolders = listed('programs', search);
-  const helper = (name: string): string | undefined => helperFolders.map((folder) => folder + name).find(statOf);
+  const helper = (name: string): string | undefined =>
+    helperFolders.map((folder) => folder + name).find((path) => statOf(path));
 
   // The compiler lists the include folders that exist, and names those that do not.
   const includes = (text: string): string[] =>
@@ -141,7 +150,7 @@ export function nodePackages(script: string, host: Host): string[] {
     const json = JSON.parse(readFileSync(`${real}/package.json`, 'utf8')) as PackageJson;
     for (const name of Object.keys({ ...json.dependencies, ...json.optionalDependencies, ...json.peerDependencies })) {
       const candidates = ancestors(real).map((above) => `${above}/node_modules/${name}`);
-      const found = candidates.find(statOf);
+      const found = candidates.find((path) => statOf(path));
       if (found) packages.add(found);
     }
   }

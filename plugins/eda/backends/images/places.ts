@@ -1,10 +1,15 @@
-import { accessSync, constants, readdirSync, statSync, type Stats } from 'node:fs';
+import { accessSync, constants, lstatSync, readdirSync, readlinkSync, statSync, type Stats } from 'node:fs';
+import { dirname } from 'node:path';
 
 /** The sandbox puts its own folders here. */
 export const RESERVED = ['/work', '/tmp', '/proc', '/dev'];
 
 export function isWithin(path: string, folder: string): boolean {
   return path.startsWith(folder) && (path.length === folder.length || path[folder.length] === '/' || folder === '/');
+}
+
+export function ancestors(folder: string): string[] {
+  return folder === '/' ? [folder] : [folder, ...ancestors(dirname(folder))];
 }
 
 /**
@@ -16,10 +21,10 @@ export function placeOf(path: string, workspace: string): string {
   return RESERVED.some((folder) => isWithin(path, folder)) ? `/eda/host${path}` : path;
 }
 
-/** Follows links. Undefined for whatever a tool could not reach either: a missing file, a loop, a closed folder. */
-export function statOf(path: string): Stats | undefined {
+/** Undefined for whatever a tool could not reach either: a missing file, a loop, a closed folder. */
+export function statOf(path: string, stat = statSync): Stats | undefined {
   try {
-    return statSync(path, { throwIfNoEntry: false });
+    return stat(path, { throwIfNoEntry: false });
   } catch {
     return undefined;
   }
@@ -40,6 +45,10 @@ export function isReadable(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+export function isLinkTo(path: string, target: string): boolean {
+  return statOf(path, lstatSync)?.isSymbolicLink() === true && readlinkSync(path) === target;
 }
 
 export function isProgram(path: string): boolean {

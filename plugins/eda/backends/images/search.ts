@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import type { Elf } from './header.js';
 import { cached, type Env, type Host } from './host.js';
-import { isProgram, namesIn, statOf } from './places.js';
+import { ancestors, isProgram, namesIn, statOf } from './places.js';
 
 /** The loader looks here without being told. It learns of other folders from a cache, which no image has. */
 const DEFAULT_LIBRARY_FOLDER = /^(\/usr)?\/lib(32|64)?(\/[^/]+-linux-[^/]+)?$/;
@@ -112,10 +112,6 @@ export function withOrigin(folders: readonly string[], origin: string): string[]
   return folders
     .map((folder) => folder.replace(/^\$(ORIGIN|\{ORIGIN\})/, () => `${origin}/./`))
     .filter((folder) => folder.startsWith('/'));
-}
-
-export function ancestors(folder: string): string[] {
-  return folder === '/' ? [folder] : [folder, ...ancestors(dirname(folder))];
 }
 
 function configuredFolders(file: string): string[] {

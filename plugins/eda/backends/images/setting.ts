@@ -53,10 +53,15 @@ export function settingOf(name: string, image: SiteImage, host: Host, callers: E
 
 /** Runs the line in every run: nothing tells which files it reads. */
 function afterSetup(name: string, line: string, given: Env, host: Host, callers: Env): Env {
-  const mentioned = new Set([...line.matchAll(/\$\{?(\w+)/g)].map(([, variable]) => variable));
-  const lent = Object.entries(callers).filter(([variable]) => FOR_SETUP.test(variable) || mentioned.has(variable));
-  const before: Env = { ...Object.fromEntries(lent), ...given };
-  const script = `{\n${line}\n} >&2 || exit\n/usr/bin/env -0`;
+  const lend = (variables: string[]): Env =>
+    Object.fromEntries(variables.map((variable) => [variable, callers[variable] ?? '']));
+  const general = Object.keys(callers).filter((variable) => FOR_SETUP.test(variable));
+  // The line can read the caller's variables that it mentions. They reach the tool only if it exports them.
+  const mentioned = [...line.matchAll(/\$\{?(\w+)/g)]
+    .map(([, variable = '']) => variable)
+    .filter((variable) => variable in callers && !(variable in given) && !general.includes(variable));
+  const before: Env = { ...lend([...general, ...mentioned]), ...given };
+  const script = `export -n _ ${mentioned.join(' ')}; {\n${line}\n} >&2 || exit\n/usr/bin/env -0`;
   const { status, stdout, stderr, error } = spawnSync('/bin/bash', ['--norc', '-c', script], {
     cwd: host.workspace,
     env: before,
