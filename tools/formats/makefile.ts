@@ -47,14 +47,15 @@ export function readMakefile(
   const [commands, texts] = [new Set<string>(), new Map<string, string>()];
   let whole = true;
 
-  const expand = (text: string, variant: number, depth = 0): string =>
+  // Where a variable refers to itself, that part stays unknown.
+  const expand = (text: string, variant: number, outer: readonly string[] = []): string =>
     text.replace(REFERENCE, (all, round?: string, curly?: string, letter?: string) => {
       if (all === '$$') return all;
       const name = round ?? curly ?? letter;
-      if (name === undefined || depth > MOST_DEPTH) return UNKNOWN;
+      if (name === undefined || outer.includes(name) || outer.length > MOST_DEPTH) return UNKNOWN;
       const assigned = values.get(name) ?? [];
       const value = assigned[variant] ?? assigned[0] ?? DEFAULTS.get(name) ?? '';
-      return given.get(name) ?? expand(value, variant, depth + 1).slice(0, LONGEST_TEXT);
+      return given.get(name) ?? expand(value, variant, [...outer, name]).slice(0, LONGEST_TEXT);
     });
 
   const visit = (file: string): void => {

@@ -21,11 +21,16 @@ const SHELL_SYNTAX = /[;&|<>()`$'"\\#\n]/;
 const NOT_FOUND =
   /^(?:make(?:\[\d+\])?: [^*:]+: (?:No such file or directory|Command not found)|\S*sh: .*: (?:command )?not found)$/;
 
-const relativePath = z.string().regex(/^[^/]/, 'expected a relative path; `sources` can place a folder from elsewhere');
+const ownPath = z
+  .string()
+  .regex(
+    /^(?!\/|\.\.(?:\/|$))./,
+    "must lie in the study's folder; place a flow from elsewhere with `sources: { from, as }`",
+  );
 
 const schema = z.strictObject({
-  directory: relativePath.default('.'),
-  makefile: relativePath.default('Makefile'),
+  directory: ownPath.default('.'),
+  makefile: ownPath.default('Makefile'),
   targets: listOf(z.string().regex(/^[^-=][^=]*$/, 'expected a target, not a flag or an assignment')).default([]),
   set: z.record(z.string().regex(/^[A-Za-z_]\w*$/, 'expected the name of a variable'), scalar).default({}),
   sources: listOf(pathOption).default([]),
@@ -122,17 +127,19 @@ export default defineTool({
       },
       programs: ['make'],
       optionalPrograms: programsOf(makefile, directory, sources, files),
+      facts: { laterTargets: options.targets.slice(1) },
     };
   },
 
-  parse({ log }) {
+  parse({ log }, { laterTargets }) {
     const [name] = marks(log, 'beaten')[0]?.split(' ') ?? [];
     if (name) {
       const advice = 'give it in `set`, which only `override` beats';
       throw new StageFailure('setup-failure', `the makefile replaces the stage's value of ${name}; ${advice}`);
     }
-    const idle = firstError(log, /^make: Nothing to be done for /);
-    if (idle) throw new StageFailure('incomplete', `${idle} The target has no recipe.`);
+    // A later target may have nothing to do because an earlier one did it.
+    const [, idle] = /^make: Nothing to be done for '(.*)'/m.exec(log) ?? [];
+    if (idle && !laterTargets.includes(idle)) throw new StageFailure('incomplete', `the target ${idle} has no recipe`);
     return readLog(log);
   },
 

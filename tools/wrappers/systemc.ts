@@ -24,7 +24,7 @@ import {
 import { defineTool, StageFailure, type Context, type Invocation, type Metrics, type Reading } from '../tool.js';
 import type { Returned } from '../tool.js';
 
-const PROGRAM = 'model';
+const PROGRAM = 'model.out';
 const MAIN = 'nx_eda_main.cpp';
 const ABORTED = 134;
 

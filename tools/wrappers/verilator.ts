@@ -31,7 +31,7 @@ import { checkVerilated, ownWarnings, verilate, verilateOptions, type Foreign } 
 import { defineTool, StageFailure, type Context, type Invocation, type Metrics, type Reading } from '../tool.js';
 import type { Returned } from '../tool.js';
 
-const PROGRAM = 'model';
+const PROGRAM = 'model.out';
 const OBJECTS = 'nx_eda_obj';
 const CFLAGS = 'nx_eda_cflags';
 const VERSION = 'verilator --version';
@@ -86,7 +86,7 @@ function build(options: z.infer<typeof buildSchema>, context: Context): Invocati
     [timing ? '--timing' : '--no-timing', ...(main ? [] : ['--main']), '--x-assign', 'unique', '-Wno-lint'],
     ['-MAKEFLAGS', '-s', '-CFLAGS', `@../${CFLAGS}`, ...words, ...stubs.map(([name]) => name)],
   ];
-  const data = design.dataFiles.map((name, index) => shellLine('install', '-Dm644', operand(name), `data/${index}`));
+  const data = design.dataFiles.map((name, index) => shellLine('install', '-Dm644', operand(name), `readmem/${index}`));
   return {
     ...script([VERSION, shellLine(...command.flat()), ...data, mark('done')], {
       ...files,
@@ -94,7 +94,7 @@ function build(options: z.infer<typeof buildSchema>, context: Context): Invocati
       [CFLAGS]: cflags.map((flag) => `${flag.replace(/[\s'"\\]/g, '\\$&')}\n`).join(''),
     }),
     programs: ['verilator', 'make'],
-    outputs: [PROGRAM, ...design.dataFiles.map((_, index) => `data/${index}`)],
+    outputs: [PROGRAM, ...design.dataFiles.map((_, index) => `readmem/${index}`)],
     provides: { top: options.top, program: PROGRAM, main: main !== undefined, data: design.dataFiles },
     facts: { mode: 'build', foreign },
   };
@@ -105,7 +105,7 @@ function run(options: z.infer<typeof runSchema>, context: Context): Invocation<F
   const { seed, uninitialized } = options;
   const { build: upstream, path } = builtProgram('verilator', context);
   for (const [index, name] of (upstream.provides.data as string[]).entries()) {
-    files.add({ from: `${upstream.folder}/data/${index}`, as: name });
+    files.add({ stage: upstream.stage, path: `readmem/${index}`, as: name });
   }
   const words = [
     ...options.args.map((value) => argumentText(value, files)),
