@@ -9,9 +9,8 @@ import { embeddedRuntimeOf, nodePackages, runtimeOf } from './languages.js';
 import { isProgram, isReadable, isWithin } from './places.js';
 import { withOrigin, type Search } from './search.js';
 
-/** A link in a tool's folder brings its target along, unless that is the machine's own state or configuration. */
-const MACHINE_STATE = /^\/(proc|sys|dev|run|var\/(run|log|cache|tmp|spool))(\/|$)/;
-const MACHINE_FOLDERS = /^\/(etc|var)(\/|$)|^\/[^/]*$/;
+/** A link in a tool's folder brings its target along, unless that is the machine's state or settings, secrets among them. */
+const MACHINE_STATE = /^\/(proc|sys|dev|run|var)(\/|$)|^\/etc\/(?!alternatives\/|python[\d.]*\/sitecustomize\.py$)/;
 
 /** Collects programs with everything that they need in order to run. Paths are the host's. */
 export class Closure {
@@ -143,9 +142,11 @@ export class Closure {
 
   private addLinked(link: string): void {
     const found = this.host.resolve(link);
-    if (!found || MACHINE_STATE.test(found.real) || !isReadable(link)) return;
+    if (!found || !isReadable(link)) return;
+    const beyond = found.links.map(([path]) => path).filter((path) => path !== link);
+    if ([...beyond, found.real].some((path) => MACHINE_STATE.test(path))) return;
     const isTooWide =
-      MACHINE_FOLDERS.test(found.real) || [link, this.host.workspace].some((p) => isWithin(p, found.real));
+      dirname(found.real) === '/' || [link, this.host.workspace].some((path) => isWithin(path, found.real));
     if (found.stats.isFile() || !isTooWide) this.addPath(link);
   }
 }

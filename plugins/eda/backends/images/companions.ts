@@ -71,5 +71,5 @@ export const BASE_PATHS = [
   ...RUNTIME_LIBRARIES.flatMap((name) => [`/${LIB}/${name}`, `/lib64/${name}`]),
 ];
 
-/** What `folders: system` stands for. Of /etc, which holds secrets, it has only the files that these link to. */
+/** What `folders: system` stands for. The rest of /etc is left out, since it holds secrets. */
 export const SYSTEM_PATHS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/etc/ld.so.cache'];

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { Digests } from '../../../../cache/digests.js';
@@ -51,6 +51,16 @@ test('a tool that changes between its digest and its copy is refused', async () 
   expect(await image.changed(false)).toBe(`${workspace}/vendor/sim`);
   await expect(image.layout()).rejects.toMatchObject({ outcome: 'infrastructure-failure' });
   expect(readdirSync(`${workspace}/images`)).toEqual([]);
+});
+
+test("a link in a tool's folder brings its target along, but not the machine's settings", async () => {
+  const elsewhere = temporaryFolder({ 'cells.lib': 'cells' });
+  const workspace = temporaryFolder({ 'vendor/readme': '' });
+  symlinkSync(`${elsewhere}/cells.lib`, `${workspace}/vendor/cells.lib`);
+  symlinkSync('/etc/ld.so.conf', `${workspace}/vendor/settings`);
+  const image = await imagesOf(workspace, { vendor: { folders: ['vendor'] } }).resolve('vendor', NOTHING);
+  const { root } = await image.layout();
+  expect([`${elsewhere}/cells.lib`, '/etc/ld.so.conf'].map((path) => existsSync(root + path))).toEqual([true, false]);
 });
 
 test('licence variables reach the tool and name its servers', async () => {

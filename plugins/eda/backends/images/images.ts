@@ -6,7 +6,7 @@ import { BASE_PATHS, BASE_PROGRAMS } from './companions.js';
 import { contentsOf, firstChanged, isLive, manifestOf } from './contents.js';
 import { embeddedImage } from './embedded.js';
 import { cached, Host, type Env } from './host.js';
-import { isWithin } from './places.js';
+import { isWithin, WORKSPACE } from './places.js';
 import { settingOf, type Setting } from './setting.js';
 import type { SiteImage } from './site.js';
 import { snapshot } from './snapshot.js';
@@ -62,16 +62,14 @@ export class Images {
       PATH: programFolders.join(':'),
       ...(libraryFolders.size > 0 && { LD_LIBRARY_PATH: [...libraryFolders].join(':') }),
     };
-    // A value that names the sandbox's own /tmp or /work keeps that meaning.
-    const moved = [host.workspace, ...setting.paths, ...programFolders, ...libraryFolders];
-    const place = (path: string): string => (moved.some((folder) => isWithin(path, folder)) ? host.place(path) : path);
+    const place = (value: string): string =>
+      value
+        .replaceAll(`${host.workspace}/`, `${WORKSPACE}/`)
+        .split(':')
+        .map((part) => host.place(part))
+        .join(':');
     const placed = (values: Env): Env =>
-      Object.fromEntries(
-        Object.entries(values).map(([variable, value]) => [
-          variable,
-          value.replaceAll(`${host.workspace}/`, '/eda/workspace/').split(':').map(place).join(':'),
-        ]),
-      );
+      Object.fromEntries(Object.entries(values).map(([variable, value]) => [variable, place(value)]));
 
     const digest = host.digests.saveManifest(manifestOf(items, placed(hostEnv)));
     const env = placed({ ...hostEnv, ...setting.licenseEnv });

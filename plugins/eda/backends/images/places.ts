@@ -4,6 +4,8 @@ import { dirname } from 'node:path';
 /** The sandbox puts its own folders here. */
 export const RESERVED = ['/work', '/tmp', '/proc', '/dev'];
 
+export const WORKSPACE = '/eda/workspace';
+
 export function isWithin(path: string, folder: string): boolean {
   return path.startsWith(folder) && (path.length === folder.length || path[folder.length] === '/' || folder === '/');
 }
@@ -17,8 +19,7 @@ export function ancestors(folder: string): string[] {
  * workspace has a fixed place instead, so that moving it changes no digest.
  */
 export function placeOf(path: string, workspace: string): string {
-  if (isWithin(path, workspace)) return `/eda/workspace${path.slice(workspace.length)}`;
-  return RESERVED.some((folder) => isWithin(path, folder)) ? `/eda/host${path}` : path;
+  return isWithin(path, workspace) ? WORKSPACE + path.slice(workspace.length) : path;
 }
 
 /** Undefined for whatever a tool could not reach either: a missing file, a loop, a closed folder. */

@@ -9,7 +9,7 @@ import { StageFailure } from '../../../../tools/tool.js';
 import type { ImageLayout } from '../image.js';
 import { firstChanged, isLive, isOverlay, placedTarget, type Item } from './contents.js';
 import type { Host } from './host.js';
-import { RESERVED, statOf } from './places.js';
+import { ancestors, isWithin, RESERVED, statOf } from './places.js';
 
 /**
  * Finds or makes the copy of an image at `stem`. A copy appears whole, by a rename, and is never changed, since another
@@ -26,8 +26,21 @@ export async function snapshot(stem: string, items: readonly Item[], host: Host)
       if (item.kind === 'folder' && item.live) return { host: item.folder.path, at: item.at };
       return isOverlay(item, items) ? { host: root + item.at, at: item.at } : [];
     });
-    return { root, mounts };
+    return { root, mounts: [...coveredParts(items).map((at) => ({ host: root + at, at })), ...mounts] };
   }
+}
+
+/** The parts of the copy that the sandbox's own /work and /tmp would cover, each as narrow as it can be. */
+function coveredParts(items: readonly Item[]): string[] {
+  const parts = new Map<string, string>();
+  for (const { kind, at } of items) {
+    const path = kind === 'link' ? dirname(at) : at;
+    const top = path.split('/', 3).join('/');
+    if (!RESERVED.includes(dirname(top))) continue;
+    const common = ancestors(parts.get(top) ?? path).find((folder) => isWithin(path, folder));
+    parts.set(top, common ?? top);
+  }
+  return [...parts.values()];
 }
 
 function emptyFolders(items: readonly Item[]): string[] {
