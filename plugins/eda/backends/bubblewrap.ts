@@ -4,13 +4,11 @@ import { delimiter, join, resolve } from 'node:path';
 import type { ImageLayout } from './image.js';
 import type { PlainJob } from './runner/job.js';
 
-export const HOST_NAME = 'nx-eda';
-
 /** Each is demanded by name: `--unshare-all` goes on without a user namespace where it cannot have one. */
 const ISOLATION = [
   ['--unshare-user', '--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'],
-  ['--uid', '1000', '--gid', '1000', '--cap-drop', 'ALL', '--hostname', HOST_NAME],
-  ['--die-with-parent', '--new-session', '--as-pid-1'],
+  ['--uid', '1000', '--gid', '1000', '--cap-drop', 'ALL', '--hostname', 'localhost'],
+  ['--die-with-parent', '--new-session', '--as-pid-1', '--clearenv'],
 ].flat();
 const KERNEL_FOLDERS = ['--proc', '/proc', '--dev', '/dev'];
 
@@ -49,12 +47,11 @@ function remedy(): string {
   return `allow user namespaces with \`sudo sysctl ${setting}\``;
 }
 
-/** A job's sandbox, in the form that `bwrap --args` reads. */
-export function sandboxOptions(job: PlainJob, root: string, mounts: ImageLayout['mounts']): string {
+/** A job's sandbox, but for its network. */
+export function sandboxOptions(job: PlainJob, root: string, mounts: ImageLayout['mounts']): string[] {
   const tmp = `${job.folder}/tmp`;
-  const options = [
+  return [
     ...ISOLATION,
-    '--unshare-net',
     ['--ro-bind', root, '/', ...KERNEL_FOLDERS],
     ['--bind', `${job.folder}/work`, '/work', '--bind', tmp, '/tmp', '--bind', tmp, '/dev/shm'],
     ['--remount-ro', '/dev'],
@@ -62,9 +59,4 @@ export function sandboxOptions(job: PlainJob, root: string, mounts: ImageLayout[
     ['--chdir', join('/work', job.cwd)],
     ...Object.entries(job.env).flatMap(([name, value]) => ['--setenv', name, value]),
   ].flat();
-  // A null byte ends an option, so what follows it in a value would be read as further options.
-  if (options.some((option) => option.includes('\0'))) {
-    throw Object.assign(new Error('a variable or path holds a null byte'), { code: 'ERR_INVALID_ARG_VALUE' });
-  }
-  return `${options.join('\0')}\0`;
 }

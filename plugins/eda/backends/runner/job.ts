@@ -24,8 +24,11 @@ export interface Running {
   stop(cause: Cause): void;
 }
 
+/** The job cannot start as it is, however often it is tried. */
+export class NotStartable extends Error {}
+
 const FIXED_ENV = {
-  LANG: 'C',
+  LANG: 'C.UTF-8',
   TZ: 'UTC',
   PYTHONHASHSEED: '0',
   SOURCE_DATE_EPOCH: String(FIXED_TIME),

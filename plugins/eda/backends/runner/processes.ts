@@ -1,4 +1,4 @@
-import { readFileSync, readdirSync } from 'node:fs';
+import { closeSync, readFileSync, readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sha256 } from '../../../../cache/hash.js';
 import type { Usage } from '../backend.js';
@@ -12,6 +12,7 @@ export interface Process {
 }
 
 const TICK_MS = 10;
+const CLOSE_ON_EXEC = 0o2000000;
 
 /** How long a killed process gets to go. One that waits on a dead file server may never. */
 export const KILL_WAIT_MS = 10_000;
@@ -74,6 +75,14 @@ export function markOf(folder: string): number {
 
 export function isMarked(pid: number, mark: number): boolean {
   return Number(/^Max file locks +(\d+)/m.exec(read(pid, 'limits'))?.[1]) === mark;
+}
+
+/** A file that the caller left open, as `flock` and `make` do, would reach every tool, through the sandbox too. */
+export function closeInheritedFiles(): void {
+  for (const descriptor of readdirSync('/proc/self/fd').map(Number)) {
+    const flags = /^flags:\s+(\d+)/m.exec(read(process.pid, `fdinfo/${descriptor}`))?.[1];
+    if (descriptor > 2 && flags && !(parseInt(flags, 8) & CLOSE_ON_EXEC)) closeSync(descriptor);
+  }
 }
 
 export function kill(pid: number): void {

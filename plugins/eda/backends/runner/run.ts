@@ -4,8 +4,9 @@ import { startEmbedded } from '../embedded/pool.js';
 import type { Cause, Ending, JobControl, JobLimits, Limit, Usage } from '../backend.js';
 import { keepEnding } from './ending.js';
 import { JobFolder } from './folder.js';
-import type { PlainJob, Running } from './job.js';
+import { NotStartable, type PlainJob, type Running } from './job.js';
 import { startNative } from './native.js';
+import { closeInheritedFiles } from './processes.js';
 
 const FIRST_POLL_MS = 50;
 const POLL_MS = 250;
@@ -16,9 +17,15 @@ const MEMORY_POLL_MS = 100;
 const SIGNAL_LAG_MS = 300;
 const STOP_SIGNALS = new Set<string | number>(['SIGHUP', 'SIGINT', 'SIGTERM', 129, 130, 143]);
 
-/** Runs one job on this host. Rejects only where its folder cannot be prepared. */
+let isPrepared = false;
+
+/** Runs one job, in a process that exists to run jobs. Rejects only where the job's folder cannot be prepared. */
 export async function runJob(job: PlainJob, control: JobControl): Promise<Ending> {
-  process.umask(0o022);
+  if (!isPrepared) {
+    process.umask(0o022);
+    closeInheritedFiles();
+    isPrepared = true;
+  }
   const folder = new JobFolder(job);
   await folder.prepare(control.signal);
   const ending = await runIn(folder, job, control);
@@ -35,13 +42,17 @@ async function runIn(folder: JobFolder, job: PlainJob, { signal, onUsage }: JobC
   };
   if (signal.aborted) return unstarted({ kind: 'cancelled' });
   if (Date.now() >= (job.limits.deadline ?? Infinity)) return unstarted({ kind: 'limit', limit: 'deadline' });
+  // A null byte ends a string in Linux, and would begin a further option of bubblewrap's.
+  if ([...job.command, ...Object.entries(job.env).flat()].some((text) => text.includes('\0'))) {
+    return unstarted({ kind: 'not-started', detail: 'its command or environment holds a null byte' });
+  }
   let tool: Running;
   try {
     tool = await (job.confinement.kind === 'embedded' ? startEmbedded(job) : startNative(job, folder));
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     if (code === 'E2BIG') return unstarted({ kind: 'not-started', detail: 'its command or environment is too long' });
-    return unstarted({ kind: code === 'ERR_INVALID_ARG_VALUE' ? 'not-started' : 'infrastructure', detail: message });
+    return unstarted({ kind: error instanceof NotStartable ? 'not-started' : 'infrastructure', detail: message });
   }
 
   const cancel = (): void => tool.stop({ kind: 'cancelled' });

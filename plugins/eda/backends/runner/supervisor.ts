@@ -1,5 +1,16 @@
 import { constants } from 'node:os';
 import type { Cause } from '../backend.js';
+import type { Process } from './processes.js';
+
+/** A tool under its supervisor. */
+export interface Supervised {
+  /** What the supervisor, and whatever started it, have said so far. */
+  report(): string;
+  members(processes: readonly Process[]): Process[];
+  kill(): void;
+  /** Settles once the log is complete. `status` is how the supervisor itself ended. */
+  ended: Promise<{ confirmed: boolean; report: string; status: string }>;
+}
 
 const NAME = 'nx-eda-start';
 
@@ -9,10 +20,26 @@ const NAME = 'nx-eda-start';
  */
 const SCRIPT = `trap : HUP INT TERM; echo began >&2 || exit; (exec "$@" 2>&1); echo "ended $?" >&2; times >&2`;
 
+/** Bubblewrap takes 9,000 arguments in all, so a longer command is passed in bundles. */
+const MOST_WORDS = 4000;
+const BUNDLE_WORDS = 20;
+
+export function shellWords(words: readonly string[]): string {
+  return words.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' ');
+}
+
+function bundled(command: readonly string[]): readonly string[] {
+  if (command.length <= MOST_WORDS) return command;
+  const size = Math.max(BUNDLE_WORDS, Math.ceil(command.length / MOST_WORDS));
+  const bundles = [];
+  for (let at = 0; at < command.length; at += size) bundles.push(shellWords(command.slice(at, at + size)));
+  return ['/bin/sh', '-c', 'eval "exec $*"', NAME, ...bundles];
+}
+
 export function supervised(command: readonly string[], mark?: number): string[] {
   // Dash calls the limit on file locks -w, and other shells -x.
   const marking = mark === undefined ? '' : `{ ulimit -S -w ${mark} || ulimit -S -x ${mark}; } 2>/dev/null; `;
-  return ['/bin/sh', '-c', marking + SCRIPT, NAME, ...command];
+  return ['/bin/sh', '-c', marking + SCRIPT, NAME, ...bundled(command)];
 }
 
 export function hasEnded(report: string): boolean {
