@@ -107,6 +107,8 @@ test('draws the funnel, the front of any two metrics, brushes, the timeline and 
 
   await page.getByRole('heading', { name: 'Timeline' }).scrollIntoViewIfNeeded();
   await chart(page, 'Timeline of 35 attempts; retries: 1');
+  await page.getByRole('slider').press('End');
+  await page.getByText('Attempts 6–35').waitFor();
 
   const background = () => page.evaluate('getComputedStyle(document.body).backgroundColor');
   expect(await background()).toBe('rgb(15, 18, 22)');

@@ -13,8 +13,9 @@ type Column = [header: string, cell: (candidate: CandidateResult) => Cell];
 const FORMULA = /(^|;)(?=[\s"]*[=+\-@＝＋－＠])(?!-\d+$)/g;
 
 function field(cell: Cell): string {
-  if (typeof cell === 'string') return csvFormatValue(plain(cell).replace(FORMULA, "$1'"));
-  return cell === undefined ? '' : String(cell);
+  if (typeof cell !== 'string') return cell === undefined ? '' : String(cell);
+  const text = plain(cell);
+  return csvFormatValue(/^\W|;/.test(text) ? text.replace(FORMULA, "$1'") : text);
 }
 
 function metricColumn({ label, unit, metric }: MetricColumn): Column {

@@ -1,5 +1,5 @@
 import type { Summary } from '../harness/summary.js';
-import type { AttemptRecord, Value } from '../store/record.js';
+import type { AttemptRecord, Origin, Value } from '../store/record.js';
 import type { FunnelStep, Standing } from './standing.js';
 
 /** Whole candidates and records are packed in groups of this many, in the order of `rows` and of the attempts. */
@@ -64,13 +64,13 @@ export interface StageCost extends Partial<Record<'wallMs' | 'cpuMs' | 'queueMs'
 }
 
 /** A record without its environment, generated files and digests of files, and with the end of its log. */
-export interface PageRecord extends Omit<
-  AttemptRecord,
-  'request' | 'parser' | 'checkpoint' | 'outputs' | 'reports' | 'log'
-> {
-  request?: undefined;
-  parser?: undefined;
-  checkpoint?: undefined;
+export interface PageRecord {
+  origin: Origin;
+  links: Pick<AttemptRecord, 'kind' | 'parent' | 'resumedFrom' | 'upstream'>;
+  facts: Pick<AttemptRecord, 'id' | 'attempt' | 'key' | 'versions' | 'conditions' | 'views' | 'limits' | 'backend'> &
+    Pick<AttemptRecord, 'outcome' | 'reason' | 'status' | 'metrics' | 'times' | 'cost'>;
+  violations: string[];
+  warnings: string[];
   command: string[];
   image?: string;
   isolation?: string;

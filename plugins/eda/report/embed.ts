@@ -66,12 +66,40 @@ function abridge(items: readonly string[]): string[] {
 }
 
 function pageRecord(record: AttemptRecord, log: string | undefined, logBytes: number): PageRecord {
-  const { request, log: blob } = record;
+  const {
+    request,
+    log: blob,
+    id,
+    attempt,
+    kind,
+    parent,
+    resumedFrom,
+    upstream,
+    study,
+    stage,
+    candidate,
+    member,
+  } = record;
+  const { key, versions, conditions, views, limits, backend, outcome, reason, status, metrics, times, cost } = record;
   return {
-    ...record,
-    request: undefined,
-    parser: undefined,
-    checkpoint: undefined,
+    origin: { study, stage, candidate, member },
+    links: { kind, parent, resumedFrom, upstream },
+    facts: {
+      id,
+      attempt,
+      key,
+      versions,
+      conditions,
+      views,
+      limits,
+      backend,
+      outcome,
+      reason,
+      status,
+      metrics,
+      times,
+      cost,
+    },
     violations: abridge(record.violations),
     warnings: abridge(record.warnings),
     command: abridge(request?.command ?? []),

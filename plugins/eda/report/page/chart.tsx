@@ -1,5 +1,5 @@
 import { BarChart, CustomChart, LineChart, ParallelChart, ScatterChart } from 'echarts/charts';
-import { DataZoomSliderComponent, GridComponent, TooltipComponent } from 'echarts/components';
+import { GridComponent, TooltipComponent } from 'echarts/components';
 import { init, use, type ECharts, type EChartsCoreOption } from 'echarts/core';
 import { CanvasRenderer } from 'echarts/renderers';
 import type { JSX, RefObject } from 'preact';
@@ -8,7 +8,9 @@ import type { Standing } from '../standing.js';
 import { formatNumber, plain } from '../text.js';
 
 use([BarChart, CustomChart, LineChart, ParallelChart, ScatterChart]);
-use([DataZoomSliderComponent, GridComponent, TooltipComponent, CanvasRenderer]);
+use([GridComponent, TooltipComponent, CanvasRenderer]);
+
+const UNSEEN_DELAY_MS = 2000;
 
 export type Colour = Standing | 'front' | 'text' | 'muted' | 'line' | 'card' | 'faint' | 'retry';
 
@@ -63,16 +65,21 @@ interface Props {
   onBrush?(id: string, intervals: number[][]): void;
 }
 
-/** What is out of sight is not drawn or unpacked, so that a large study opens quickly. */
+/** What is out of sight waits, so that a large study opens quickly; not for ever, since a page may be printed. */
 export function useFirstSight(element: RefObject<HTMLElement | null>, act: (host: HTMLElement) => void): void {
   useEffect(() => {
-    const observer = new IntersectionObserver((entries) => {
-      if (!entries.some(({ isIntersecting }) => isIntersecting)) return;
+    const stop = (): void => {
       observer.disconnect();
+      clearTimeout(timer);
+    };
+    const start = (): void => {
+      stop();
       act(element.current!);
-    });
+    };
+    const observer = new IntersectionObserver((entries) => entries.some((one) => one.isIntersecting) && start());
+    const timer = setTimeout(start, UNSEEN_DELAY_MS);
     observer.observe(element.current!);
-    return () => observer.disconnect();
+    return stop;
   }, []);
 }
 

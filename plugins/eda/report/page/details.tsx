@@ -80,7 +80,7 @@ export function Details({ view, focus, close }: { view: View; focus: Focus; clos
   }, [loaded]);
 
   const { candidate, slots = [], slot, result, id, record, attempts = [] } = loaded ?? {};
-  const { name = '', parameters = {} } = candidate ?? record?.candidate ?? {};
+  const { name = '', parameters = {} } = candidate ?? record?.origin.candidate ?? {};
   const units = view.data.study.parameters;
   return (
     <dialog

@@ -59,9 +59,9 @@ interface Props {
 
 function Lineage({ attempts, record, follow }: Props): JSX.Element {
   const links = [
-    [RELATIONS[record.kind], record.parent],
-    ['resumed from', record.resumedFrom],
-    ...record.upstream.map((id) => ['reads', id]),
+    [RELATIONS[record.links.kind], record.links.parent],
+    ['resumed from', record.links.resumedFrom],
+    ...record.links.upstream.map((id) => ['reads', id]),
   ].filter((link): link is [string, string] => link[1] !== undefined);
   return (
     <>
@@ -84,31 +84,32 @@ function Lineage({ attempts, record, follow }: Props): JSX.Element {
 
 export function RecordView(props: Props): JSX.Element {
   const { record, withMetrics } = props;
-  const { versions, status, cost, times } = record;
-  const views = Object.entries(record.views ?? {}).map(([name, { digest, waived }]): Fact => {
+  const { origin, facts } = record;
+  const { versions, status, cost, times } = facts;
+  const views = Object.entries(facts.views ?? {}).map(([name, { digest, waived }]): Fact => {
     return [`view set ${name}`, [digest, ...waived.map((text) => `waived: ${text}`)].join('\n')];
   });
   return (
     <>
       {withMetrics && (
         <Facts
-          title={`${record.stage}: ${record.outcome}`}
-          facts={[['reason', record.reason], ...metricFacts(record.metrics)]}
+          title={`${origin.stage}: ${facts.outcome}`}
+          facts={[['reason', facts.reason], ...metricFacts(facts.metrics)]}
         />
       )}
       {record.violations.length > 0 && <Lines title="Violations" text={record.violations.join('\n')} otherwise="" />}
       <Facts
         title="Conditions"
         facts={[
-          ...Object.entries({ ...record.member, ...record.conditions }).map(([name, value]): Fact => [
+          ...Object.entries({ ...origin.member, ...facts.conditions }).map(([name, value]): Fact => [
             name,
             String(value),
           ]),
           ...views,
           ['tool version', versions.tool],
-          ['back end', record.backend],
+          ['back end', facts.backend],
           ['isolation', record.isolation],
-          ['limits', formatValues(record.limits)],
+          ['limits', formatValues(facts.limits)],
         ]}
       />
       <Lineage {...props} />
@@ -120,14 +121,14 @@ export function RecordView(props: Props): JSX.Element {
       />
       {record.logIsCut && (
         <p class="muted">
-          For all of it: <code>nx-eda log {plain(record.attempt)}</code>
+          For all of it: <code>nx-eda log {plain(facts.attempt)}</code>
         </p>
       )}
       <Facts
         title="Record"
         facts={[
-          ['id', `${record.id} (${record.kind})`],
-          ['first asked by', `${record.study}, ${record.stage}, ${record.candidate.name}`],
+          ['id', `${facts.id} (${record.links.kind})`],
+          ['first asked by', `${origin.study}, ${origin.stage}, ${origin.candidate.name}`],
           [
             'ended by',
             [status.cause, status.exitCode, status.signal, status.limit].filter((part) => part !== undefined).join(' '),
@@ -142,7 +143,7 @@ export function RecordView(props: Props): JSX.Element {
           ['inputs', record.inputs.join('\n')],
           ['outputs', record.outputs.join('\n')],
           ['reports', record.reports.join('\n')],
-          ['key', record.key],
+          ['key', facts.key],
           ['image', record.image],
           ['nx-eda', versions.nxEda],
         ]}

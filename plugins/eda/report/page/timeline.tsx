@@ -10,9 +10,9 @@ import type { View } from './view.js';
 
 type Bar = { type: 'rect'; shape: Record<'x' | 'y' | 'width' | 'height', number>; style: { fill?: string } };
 
-/** So many attempts are in view at first. A slider moves through the others. */
-const WINDOW = 100;
-const MOST_NAMED = 40;
+/** So many attempts are in view. A slider moves through the others. */
+const WINDOW = 30;
+const LOAD_STEPS = 400;
 const SHADES: Array<[Colour, string]> = [
   ['faint', 'queued'],
   ['clean', 'returned'],
@@ -45,8 +45,43 @@ function byRun(all: Attempt[]): Attempt[][] {
   return [...runs.values()].reverse();
 }
 
-function chartOf(attempts: Attempt[]): Record<string, unknown> {
-  const origin = attempts.reduce((least, { times }) => Math.min(least, times[0]), Infinity);
+/** How many attempts were running and queued, on average, in each step of the run. */
+function loadOf(attempts: Attempt[], origin: number): Record<string, unknown> {
+  const end = attempts.reduce((most, { times }) => Math.max(most, times[2]), origin + 1);
+  const step = (end - origin) / LOAD_STEPS;
+  const series = (['faint', 'clean'] as const).map((shade, phase) => {
+    const sums = new Float64Array(LOAD_STEPS);
+    for (const { times } of attempts) {
+      const [from, to] = [(times[phase]! - origin) / step, (times[phase + 1]! - origin) / step];
+      for (let at = Math.floor(from); at < Math.min(to, LOAD_STEPS); at++)
+        sums[at]! += Math.min(to, at + 1) - Math.max(from, at);
+    }
+    const data = [...sums].map((sum, at) => [at * step, sum]);
+    return {
+      type: 'line',
+      data,
+      yAxisIndex: 1 - phase,
+      symbol: 'none',
+      silent: true,
+      color: colour(shade),
+      ...(phase === 0 && { areaStyle: {} }),
+    };
+  });
+  return {
+    grid: { left: 8, right: 8, top: 28, bottom: 4 },
+    xAxis: { ...axis(clock), max: end - origin },
+    yAxis: ['running', 'queued'].map((name) => ({
+      ...axis(),
+      name,
+      minInterval: 1,
+      splitNumber: 2,
+      splitLine: { show: false },
+    })),
+    series,
+  };
+}
+
+function waterfallOf(attempts: Attempt[], origin: number): Record<string, unknown> {
   const fills = new Map(SHADES.map(([shade]) => [shade, colour(shade)]));
   const renderItem: CustomSeriesRenderItem = (_, api) => {
     const row = Number(api.value(3));
@@ -62,30 +97,15 @@ function chartOf(attempts: Attempt[]): Record<string, unknown> {
       children: [bar(queued!, started!, 'faint', 0), bar(started!, ended!, shadeOf(attempts[row]!), 2)],
     };
   };
-  const isLong = attempts.length > WINDOW;
   return {
-    grid: { left: 8, right: isLong ? 56 : 24, top: 4, bottom: 4 },
+    grid: { left: 8, right: 24, top: 4, bottom: 4 },
     xAxis: { ...axis(clock), scale: true },
     yAxis: {
       type: 'category',
       inverse: true,
-      show: attempts.length <= MOST_NAMED,
       data: [...attempts.keys()],
       ...axis((row) => shorten(nameOf(attempts[row]!), 48)),
     },
-    dataZoom: isLong
-      ? [
-          {
-            type: 'slider',
-            yAxisIndex: 0,
-            endValue: WINDOW,
-            maxValueSpan: 20 * WINDOW,
-            showDataShadow: false,
-            showDetail: false,
-            brushSelect: false,
-          },
-        ]
-      : [],
     tooltip: tooltip(({ dataIndex }) => {
       const attempt = attempts[dataIndex]!;
       const [queued, started, ended] = attempt.times;
@@ -104,33 +124,39 @@ function chartOf(attempts: Attempt[]): Record<string, unknown> {
   };
 }
 
-function Runs({ view: { isDark, open }, runs }: { view: View; runs: Attempt[][] }): JSX.Element {
-  const [chosen, choose] = useState(0);
-  const attempts = runs[chosen];
-  if (!attempts) return <p class="muted">No tool was tried.</p>;
+function Run({ view: { isDark, open }, attempts }: { view: View; attempts: Attempt[] }): JSX.Element {
+  const [first, setFirst] = useState(0);
+  const origin = attempts.reduce((least, { times }) => Math.min(least, times[0]), Infinity);
+  const shown = attempts.slice(first, first + WINDOW);
   const retries = attempts.filter(({ kind }) => kind === 'retry').length;
   return (
     <>
-      <div class="bar">
-        <span class="muted grow">
-          One row for each attempt. {attempts.length > WINDOW && 'The slider moves through them. '}Reused returns are in
-          earlier runs.
-        </span>
-        <select aria-label="Run" value={chosen} onChange={(event) => choose(event.currentTarget.selectedIndex)}>
-          {runs.map((run, index) => (
-            <option key={index} value={index}>
-              {new Date(run[0]!.times[0]).toLocaleString()}: {counted(run.length, 'attempt')}
-            </option>
-          ))}
-        </select>
-      </div>
+      {attempts.length > WINDOW && (
+        <>
+          <Chart
+            label="Attempts running and queued over time"
+            height={130}
+            option={() => loadOf(attempts, origin)}
+            inputs={[isDark]}
+          />
+          <label class="bar">
+            Attempts {formatNumber(first + 1)}–{formatNumber(first + shown.length)}
+            <input
+              type="range"
+              class="grow"
+              max={attempts.length - WINDOW}
+              value={first}
+              onInput={(event) => setFirst(event.currentTarget.valueAsNumber)}
+            />
+          </label>
+        </>
+      )}
       <Chart
-        key={chosen}
         label={`Timeline of ${counted(attempts.length, 'attempt')}; retries: ${formatNumber(retries)}`}
-        height={attempts.length <= MOST_NAMED ? 40 + 18 * attempts.length : 420}
-        option={() => chartOf(attempts)}
-        inputs={[isDark]}
-        onClick={({ dataIndex }) => open({ record: attempts[dataIndex]!.id })}
+        height={40 + 17 * shown.length}
+        option={() => waterfallOf(shown, origin)}
+        inputs={[isDark, first]}
+        onClick={({ dataIndex }) => open({ record: shown[dataIndex]!.id })}
       />
       <Legend items={SHADES} />
     </>
@@ -140,17 +166,29 @@ function Runs({ view: { isDark, open }, runs }: { view: View; runs: Attempt[][] 
 export function Timeline({ view }: { view: View }): JSX.Element {
   const element = useRef<HTMLElement>(null);
   const [runs, setRuns] = useState<Attempt[][]>();
+  const [chosen, choose] = useState(0);
   useFirstSight(element, async () => setRuns(byRun(await loadAttempts())));
   return (
     <section ref={element}>
-      <h2>Timeline</h2>
-      {runs ? (
-        <Runs view={view} runs={runs} />
-      ) : (
-        <p class="muted" tabIndex={0}>
-          Loading…
-        </p>
-      )}
+      <div class="bar">
+        <h2>Timeline</h2>
+        <span class="muted grow">
+          {runs?.length === 0 ? 'No tool was tried.' : 'What was reused is in an earlier run.'}
+        </span>
+        <select
+          aria-label="Run"
+          hidden={runs?.length === 0}
+          value={chosen}
+          onChange={(event) => choose(event.currentTarget.selectedIndex)}
+        >
+          {runs?.map((run, index) => (
+            <option key={index} value={index}>
+              {new Date(run[0]!.times[0]).toLocaleString()}: {counted(run.length, 'attempt')}
+            </option>
+          ))}
+        </select>
+      </div>
+      {runs?.[chosen] && <Run key={chosen} view={view} attempts={runs[chosen]} />}
     </section>
   );
 }
