@@ -37,7 +37,7 @@ async function open(context: TestContext, html: string, colorScheme: 'light' | '
 const column = (page: Page, place: number) => page.locator(`.candidates td:nth-child(${place})`).allTextContents();
 const standings = (page: Page) => column(page, 2);
 
-function shows(page: Page, selector: string) {
+function expectText(page: Page, selector: string) {
   return expect.poll(() => page.locator(selector).innerText(), patiently);
 }
 
@@ -56,13 +56,13 @@ test('one click leads from a number to its record, conditions, warnings and log,
   expect(headers).not.toContain('bits');
 
   await page.locator('.candidates tbody tr').nth(1).getByRole('button', { name: '213' }).click();
-  await shows(page, 'dialog').toMatch(/sta\[corner=typ\]: complete\s+fmax\s+213 MHz.*Conditions\s+corner\s+typ/s);
-  await shows(page, 'dialog').toMatch(/Unrecognised warnings\s+wire w_a5 has no driver\s+Log\s+log of a5/);
+  await expectText(page, 'dialog').toMatch(/sta\[corner=typ\]: complete\s+fmax\s+213 MHz.*Conditions\s+corner\s+typ/s);
+  await expectText(page, 'dialog').toMatch(/Unrecognised warnings\s+wire w_a5 has no driver\s+Log\s+log of a5/);
   await page.getByRole('button', { name: 'synth a4: complete' }).click();
   await page.getByRole('button', { name: 'synth a3: infrastructure-failure' }).click();
-  await shows(page, 'dialog').toMatch(/no licence seat.*log of a3/s);
+  await expectText(page, 'dialog').toMatch(/no licence seat.*log of a3/s);
   await page.getByRole('button', { name: 'estimate', exact: true }).click();
-  await shows(page, 'dialog').toMatch(/area\s+0.0011 mm2.*formula, with no attempt/s);
+  await expectText(page, 'dialog').toMatch(/area\s+0.0011 mm2.*formula, with no attempt/s);
 });
 
 test('sorts, filters and opens records by keyboard, and never ranks the failed and the gated', async (context) => {
@@ -80,9 +80,9 @@ test('sorts, filters and opens records by keyboard, and never ranks the failed a
 
   await page.locator('.candidates input').last().press('Tab');
   for (const key of ['ArrowDown', ...Array(5).fill('ArrowRight'), 'Enter']) await page.keyboard.press(key);
-  await shows(page, 'dialog').toMatch(/synth: complete\s+area\s+1369.5 um2/);
+  await expectText(page, 'dialog').toMatch(/synth: complete\s+area\s+1369.5 um2/);
   await page.keyboard.press('Escape');
-  await shows(page, ':focus').toBe('1,370');
+  await expectText(page, ':focus').toBe('1,370');
 });
 
 test('draws the funnel, the front of any two metrics, brushes, the timeline and the budget, light and dark', async (context) => {
@@ -94,7 +94,7 @@ test('draws the funnel, the front of any two metrics, brushes, the timeline and 
   await page.getByLabel('Better on Y').selectOption('higher');
   // The gated candidates have the most rows. They are drawn, and are not on the front.
   await chart(page, 'rows against estimate.area (mm2): 16 points, 3 on their front');
-  await shows(page, '.budget >> nth=0').toMatch(/attempts\s+35 of 64/);
+  await expectText(page, '.budget >> nth=0').toMatch(/attempts\s+35 of 64/);
 
   const axes = await chart(page, 'Parallel coordinates of rows');
   await page.mouse.move(axes.x + 70, axes.y + 160);
@@ -103,7 +103,7 @@ test('draws the funnel, the front of any two metrics, brushes, the timeline and 
   await page.mouse.up();
   await expect.poll(() => column(page, 3), patiently).toEqual([...'33334444']);
   await page.getByRole('button', { name: 'Show all' }).click();
-  await shows(page, 'output').toBe('16 candidates');
+  await expectText(page, 'output').toBe('16 candidates');
 
   await page.getByRole('heading', { name: 'Timeline' }).scrollIntoViewIfNeeded();
   await chart(page, 'Timeline of 35 attempts; retries: 1');
@@ -138,26 +138,26 @@ test('keeps names, values and logs as text, also in tooltips', async (context) =
     .toEqual([expect.stringContaining('<img src=x')]);
   await page.mouse.down();
   await page.mouse.up();
-  await shows(page, 'dialog pre >> nth=1').toContain('</script><img src=x onerror=document.title=1>');
+  await expectText(page, 'dialog pre >> nth=1').toContain('</script><img src=x onerror=document.title=1>');
   expect(await page.locator('img').count()).toBe(0);
 });
 
 test('says what it leaves out of a large study, and keeps the front and the failures', async (context) => {
   const page = await open(context, reportHtml(madeUpRun(12_000, 300).source, { records: 400 }));
-  await shows(page, 'header').toMatch(/holds 10,000 of 12,000 candidates.*holds 400 of 882 records/s);
-  await shows(page, 'output').toBe('1–50 of 10,000 candidates');
+  await expectText(page, 'header').toMatch(/holds 10,000 of 12,000 candidates.*holds 400 of 882 records/s);
+  await expectText(page, 'output').toBe('1–50 of 10,000 candidates');
   await page.getByRole('button', { name: 'Next' }).click();
-  await shows(page, 'output').toBe('51–100 of 10,000 candidates');
+  await expectText(page, 'output').toBe('51–100 of 10,000 candidates');
   await page.getByLabel('Filter Standing').fill('failed');
-  await shows(page, 'output').toBe('18 candidates');
+  await expectText(page, 'output').toBe('18 candidates');
   await page.locator('.candidates td:first-child button').last().click();
-  await shows(page, 'dialog').toMatch(/exit code 1 after 292 steps.*ERROR: no module mac/s);
+  await expectText(page, 'dialog').toMatch(/exit code 1 after 292 steps.*ERROR: no module mac/s);
   await page.keyboard.press('Escape');
   await page.getByLabel('Filter Standing').fill('clean');
   await page.getByLabel('Filter rows').fill('74');
-  await shows(page, 'output').toMatch(/^[1-4] cand/);
+  await expectText(page, 'output').toMatch(/^[1-4] cand/);
   await page.locator('.candidates td:first-child button').last().click();
-  await shows(page, 'dialog').toMatch(/not in the page\. See nx-eda explain a\d+/);
+  await expectText(page, 'dialog').toMatch(/not in the page\. See nx-eda explain a\d+/);
 });
 
 test('opens for one candidate with no objective, metric or attempt', async (context) => {
@@ -168,5 +168,5 @@ test('opens for one candidate with no objective, metric or attempt', async (cont
     stages: { synth: summary.stages.synth },
   });
   const page = await open(context, reportHtml(source));
-  await shows(page, 'main').toMatch(/no numbers to plot.*sets no budget.*gated at synth/s);
+  await expectText(page, 'main').toMatch(/no numbers to plot.*sets no budget.*gated at synth/s);
 });
