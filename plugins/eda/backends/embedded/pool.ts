@@ -3,7 +3,8 @@ import type { Cause, Ending } from '../backend.js';
 import type { PlainJob, Running } from '../runner/job.js';
 import { processOf, residentBytes } from '../runner/processes.js';
 
-const V8_FLAGS = ['--expose-gc', '--wasm-lazy-validation'];
+/** V8's default budget optimises so many functions that a short run spends a third of its CPU time on that. */
+const V8_FLAGS = ['--expose-gc', '--wasm-lazy-validation', '--wasm-tiering-budget=30000000'];
 
 /** What Node and the compiled code may take. The tool's own memory is checked exactly whenever it writes. */
 const RUNTIME_BYTES = 384 << 20;

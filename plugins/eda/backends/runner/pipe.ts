@@ -6,7 +6,6 @@ import { Socket } from 'node:net';
 const READING = constants.O_RDONLY | constants.O_NONBLOCK;
 
 const idle: Pipe[] = [];
-const buffer = Buffer.allocUnsafe(1 << 16);
 
 export interface Flow {
   /** The end to give to a child. */
@@ -38,19 +37,14 @@ export class Pipe {
     }
   }
 
-  /** The bytes are valid only during the call. */
   open(onBytes: (bytes: Uint8Array) => void): Flow {
     const path = `/proc/self/fd/${this.kept}`;
     const writer = openSync(path, constants.O_WRONLY);
-    const callback = (length: number): boolean => {
-      onBytes(buffer.subarray(0, length));
-      return true;
-    };
-    const reader = new Socket({ fd: openSync(path, READING), writable: false, onread: { buffer, callback } });
+    const reader = new Socket({ fd: openSync(path, READING), writable: false }).on('data', onBytes);
     const drain = async (ms: number): Promise<boolean> => {
       closeSync(writer);
       const timer = setTimeout(() => reader.destroy(), ms);
-      await once(reader.resume(), 'close');
+      await once(reader, 'close');
       clearTimeout(timer);
       return reader.readableEnded;
     };

@@ -7,6 +7,8 @@ export interface Process {
   pid: number;
   parent: number;
   session: number;
+  /** In ticks since the host started. */
+  began: number;
   /** Its own and that of the children that it has waited for. */
   cpuMs: number;
 }
@@ -32,19 +34,36 @@ export function processOf(pid: number): Process | undefined {
   // A process whose first thread has ended looks like a zombie while the others run.
   if (!stat || (/[ZX]/.test(fields[0]!) && Number(fields[17]) <= 1)) return undefined;
   const ticks = fields.slice(11, 15).reduce((sum, field) => sum + Number(field), 0);
-  return { pid, parent: Number(fields[1]), session: Number(fields[3]), cpuMs: ticks * TICK_MS };
+  return {
+    pid,
+    parent: Number(fields[1]),
+    session: Number(fields[3]),
+    began: Number(fields[19]),
+    cpuMs: ticks * TICK_MS,
+  };
 }
 
 export function livingProcesses(fromPid = 1): Process[] {
   return readdirSync('/proc').flatMap((name) => (Number(name) >= fromPid && processOf(Number(name))) || []);
 }
 
-let recent: { at: number; processes: Process[] } | undefined;
+let recent = { at: -Infinity, young: [] as Process[], elders: new Set<string>() };
 
-/** A listing that jobs share, so that polling many costs little more than polling one. */
+/** The processes that are younger than this one. Jobs share a listing, so polling many costs little more than one. */
 export function recentProcesses(): Process[] {
-  if (!recent || performance.now() - recent.at > 40) recent = { processes: livingProcesses(), at: performance.now() };
-  return recent.processes;
+  const age = performance.now() - recent.at;
+  if (age < 40) return recent.young;
+  const since = processOf(process.pid)!.began;
+  const young: Process[] = [];
+  const elders = new Set<string>();
+  for (const name of readdirSync('/proc').filter(Number)) {
+    // An id is not given out again this soon, so most of the host's processes need not be read again.
+    const found = age < 1000 && recent.elders.has(name) ? undefined : processOf(Number(name));
+    if (found && found.began >= since) young.push(found);
+    else elders.add(name);
+  }
+  recent = { at: performance.now(), young, elders };
+  return young;
 }
 
 /** The lowest id that a process can have which started just after `pid` did. */

@@ -8,10 +8,9 @@ import { NotStartable, type PlainJob, type Running } from './job.js';
 import { startNative } from './native.js';
 import { closeInheritedFiles } from './processes.js';
 
-const FIRST_POLL_MS = 50;
 const POLL_MS = 250;
-/** Memory can grow by a gigabyte a second. */
-const MEMORY_POLL_MS = 100;
+/** For the first poll, and under a memory limit: memory can grow by a gigabyte a second. */
+const QUICK_POLL_MS = 100;
 
 /** A signal to every process may reach the tool this much sooner than us. */
 const SIGNAL_LAG_MS = 300;
@@ -97,7 +96,7 @@ class Meter {
     private readonly limits: JobLimits,
     private readonly onUsage: JobControl['onUsage'],
   ) {
-    this.timer = this.schedule(FIRST_POLL_MS);
+    this.timer = this.schedule(QUICK_POLL_MS);
   }
 
   finish(last: Usage): Usage {
@@ -137,6 +136,6 @@ class Meter {
     const limit = passedLimit(this.usage, this.limits) ?? (time.ms <= 0 ? time.limit : undefined);
     if (limit) this.tool.stop({ kind: 'limit', limit });
     this.onUsage?.({ ...this.usage });
-    this.timer = this.schedule(this.limits.memoryBytes === undefined ? POLL_MS : MEMORY_POLL_MS);
+    this.timer = this.schedule(this.limits.memoryBytes === undefined ? POLL_MS : QUICK_POLL_MS);
   }
 }
