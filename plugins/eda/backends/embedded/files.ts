@@ -1,6 +1,6 @@
-import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { filesOf } from '../runner/folder.js';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { filesOf, separateInputs } from '../runner/inputs.js';
 import type { PlainJob } from '../runner/job.js';
 import { runtime, share, type MemoryFile, type MemoryFolder, type Resources, type TraverseFlags } from './runtime.js';
 
@@ -74,14 +74,15 @@ export class MemoryFiles {
     afterWrite: () => void,
   ) {
     for (const path of [job.cwd, ...job.folders]) this.work.traverse(path, { create: 'directory' });
-    for (const { path, source, writable } of filesOf(job.inputs)) {
+    for (const { path, source, writable } of filesOf(separateInputs(job))) {
       const file = writable
         ? new File(new Uint8Array(readFileSync(source)))
         : new ReadOnlyFile(() => readFileSync(source));
-      const folder = this.work.traverse(join(path, '..'), { create: 'directory' }) as MemoryFolder;
-      folder.files[path.slice(path.lastIndexOf('/') + 1)] = file;
-      if (writable) this.writableBytes += statSync(source).size;
-      if (writable) this.written.add(file);
+      const folder = this.work.traverse(dirname(path), { create: 'directory' }) as MemoryFolder;
+      folder.files[basename(path)] = file;
+      if (!writable) continue;
+      this.writableBytes += file.size;
+      this.written.add(file);
     }
     this.root.files = (this.work.traverse(job.cwd) as MemoryFolder).files;
     this.root.traverse = (path, flags) => this.traverse(path, flags);

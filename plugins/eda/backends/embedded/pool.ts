@@ -1,4 +1,5 @@
 import { fork, type ChildProcess } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
 import type { Cause, Ending } from '../backend.js';
 import type { PlainJob, Running } from '../runner/job.js';
 import { processOf, residentBytes } from '../runner/processes.js';
@@ -52,6 +53,8 @@ class Host {
 const idle = new Set<Host>();
 
 export function startEmbedded(job: PlainJob): Running {
+  // A job has a log even if it is stopped before Yosys has loaded.
+  writeFileSync(`${job.folder}/log`, '');
   const host = [...idle].pop() ?? new Host();
   const { child } = host;
   idle.delete(host);

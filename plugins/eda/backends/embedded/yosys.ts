@@ -38,6 +38,7 @@ export function runYosys(job: PlainJob): Ending {
   } catch (error) {
     if (error instanceof runtime.Exit) cause = { kind: 'exited', exitCode: error.code };
     else if (error instanceof Stop) cause = error.reason;
+    else if ((error as NodeJS.ErrnoException).syscall) cause = { kind: 'infrastructure', detail: String(error) };
     else {
       // A trap is what `abort`, a wild pointer and an uncaught C++ exception come to in WebAssembly.
       log.write(Buffer.from(`\n${String(error)}\n`));

@@ -7,10 +7,9 @@ import { FIXED_TIME } from '../../../../cache/blobs.js';
 import { hashFile } from '../../../../cache/hash.js';
 import type { JobInput } from '../backend.js';
 import type { ImageLayout } from '../image.js';
+import { filesOf, separateInputs, worthMounting } from './inputs.js';
 import type { PlainJob } from './job.js';
 
-/** Bubblewrap reads the whole mount table for each mount, so their cost grows with the square of their number. */
-const MOUNTED_FILES = 64;
 const LARGE_BYTES = 1 << 20;
 
 interface Placed {
@@ -34,9 +33,11 @@ export class JobFolder {
   }
 
   async prepare(signal: AbortSignal): Promise<void> {
-    const { folder, folders, cwd, inputs, confinement } = this.job;
+    const { folder, folders, cwd, confinement } = this.job;
+    const inputs = separateInputs(this.job);
     // The log holds secrets until the harness has redacted it.
-    if (mkdirSync(folder, { recursive: true, mode: 0o700 }) !== folder) chmodSync(folder, 0o700);
+    mkdirSync(folder, { recursive: true });
+    chmodSync(folder, 0o700);
     for (const path of ['.', cwd, ...folders]) this.makeFolder(join(this.work, path));
     if (confinement.kind !== 'embedded') mkdirSync(`${folder}/tmp`);
 
@@ -107,32 +108,6 @@ export class JobFolder {
     utimesSync(path, FIXED_TIME, FIXED_TIME);
     if (input.writable) this.writableBytes += size;
     else this.placed.set(path, { input, stats: lstatSync(path), mounted });
-  }
-}
-
-/** Every folder, and the largest files. */
-function worthMounting(inputs: readonly JobInput[]): JobInput[] {
-  const readOnly = inputs.filter((input) => !input.writable);
-  const files = readOnly.filter((input) => input.kind !== 'folder');
-  if (files.length <= MOUNTED_FILES) return readOnly;
-  const sizes = new Map(files.map((input) => [input, statSync(input.source).size]));
-  files.sort((a, b) => sizes.get(b)! - sizes.get(a)!);
-  return [...readOnly.filter((input) => input.kind === 'folder'), ...files.slice(0, MOUNTED_FILES)];
-}
-
-/** The inputs, with each folder replaced by the files in it. */
-export function* filesOf(inputs: Iterable<JobInput>): Generator<JobInput> {
-  for (const input of inputs) {
-    if (input.kind !== 'folder') {
-      yield input;
-      continue;
-    }
-    for (const name of readdirSync(input.source).sort()) {
-      const member = { ...input, path: `${input.path}/${name}`, source: `${input.source}/${name}` };
-      const stats = statSync(member.source, { throwIfNoEntry: false });
-      if (stats?.isDirectory()) yield* filesOf([member]);
-      else if (stats?.isFile()) yield { ...member, kind: stats.mode & 0o100 ? 'executable' : 'file' };
-    }
   }
 }
 

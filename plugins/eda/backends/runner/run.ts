@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { startEmbedded } from '../embedded/pool.js';
 import type { Cause, Ending, JobControl, JobLimits, Limit, Usage } from '../backend.js';
+import { startEmbedded } from '../embedded/pool.js';
 import { keepEnding } from './ending.js';
 import { JobFolder } from './folder.js';
 import { NotStartable, type PlainJob, type Running } from './job.js';
