@@ -4,6 +4,8 @@ export type Direction = 'input' | 'output' | 'inout';
 export interface Pin {
   name: string;
   line: number;
+  /** Where it is declared in another file than its cell. */
+  path?: string;
   /** The first and last bit. A scalar has none. */
   range?: [number, number];
   direction?: Direction;
@@ -11,6 +13,8 @@ export interface Pin {
   supply?: 'rail' | 'bias';
   /** A node inside the cell, which other views need not have. */
   internal?: true;
+  /** The bond pad of an I/O cell. */
+  pad?: true;
   /** Why its width is not known. */
   unsized?: string;
   /** How the declaration contradicts itself. */
@@ -68,4 +72,18 @@ export function checkedRange(first: number, last: number, line: number): [number
 /** Text from a file, fit for one line of a message. */
 export function excerpt(text: string): string {
   return JSON.stringify(text.length > 40 ? `${text.slice(0, 40)}…` : text);
+}
+
+/** `*` matches any text and `?` any character. Nothing else is special, because names have brackets and slashes. */
+export function wildcard(pattern: string): (name: string) => boolean {
+  return (name) => {
+    let [at, own, star, resume] = [0, 0, -1, 0];
+    while (at < name.length) {
+      if (pattern[own] === '*') [star, resume] = [own++, at];
+      else if (pattern[own] === '?' || pattern[own] === name[at]) [at, own] = [at + 1, own + 1];
+      else if (star < 0) return false;
+      else [at, own] = [++resume, star + 1];
+    }
+    return /^\**$/.test(pattern.slice(own));
+  };
 }

@@ -65,6 +65,7 @@ function readPins(cell: Group, library: Group): Pin[] {
     group.names.map((name) => ({
       ...splitPinName(name, group.line, brackets?.length === 2 ? brackets : undefined),
       ...role(group, outer),
+      pad: text(group, 'is_pad') === 'true' || undefined,
     }));
   return cell.groups.flatMap((group): Pin[] => {
     const { kind, names, line } = group;

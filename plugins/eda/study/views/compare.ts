@@ -69,7 +69,7 @@ function shape(port: Port, bits: Map<number, Pin>): string {
   return `${counted(bits.size, 'bit')}${port.first.range ? ` [${abridged(listed, 4).join(', ')}]` : ''}`;
 }
 
-function at({ path }: Placed, { line }: { line: number }): string {
+function at(cell: Placed, { path = cell.path, line }: { path?: string; line: number }): string {
   return `${path}:${line}`;
 }
 
@@ -92,6 +92,8 @@ function compareSignals(name: string, left: Side, right: Side, { problems, unche
     const other = theirs.get(bit) ?? right.port.first;
     const [our, their]: Array<Direction | undefined> = [pin.direction, other.direction];
     if (our === their && our) continue;
+    // A bond pad is bare metal, so LEF and Verilog may call it inout whichever way its signal goes.
+    if (pin.pad && their === 'inout' && !other.pad) continue;
     if (our && their) differ('is an', our, pin, their, other);
     else unchecked.push(`${our ? at(right.cell, other) : at(left.cell, pin)}: ${title} states no direction`);
     return;
@@ -116,6 +118,11 @@ function compareCells(left: Placed, right: Placed, supplies: ReadonlySet<string>
           ? [at(left, our.first), at(right, their.first)]
           : [at(right, their.first), at(left, our.first)];
         report(`pin ${name} of ${left.name} is internal in ${inner} but a port in ${outer}`);
+      } else if (!our.supply !== !their.supply && listsSupplies(left) && listsSupplies(right)) {
+        const [ourRole, theirRole] = our.supply ? ['supply', 'signal'] : ['signal', 'supply'];
+        report(
+          `pin ${name} of ${left.name} is a ${ourRole} in ${at(left, our.first)} but a ${theirRole} in ${at(right, their.first)}`,
+        );
       } else if (!supplies.has(name) && !our.first.internal) {
         compareSignals(name, { cell: left, port: our }, { cell: right, port: their }, findings);
       }
@@ -136,8 +143,11 @@ function byName({ cells }: View): Map<string, Placed> {
  * have more (fillers, taps) and so may Verilog (helper modules), which needs no model of a cell without signals.
  */
 export function compareViews(views: readonly View[], findings: Findings): number {
+  const [first] = views;
+  if (!first) return 0;
+  const reference = byName(first);
   const supplies = new Map<string, Set<string>>();
-  for (const cell of views.flatMap(({ cells }) => cells)) {
+  for (const cell of views.flatMap(({ cells }) => cells).filter(({ name }) => reference.has(name))) {
     const names = supplies.get(cell.name) ?? new Set();
     supplies.set(cell.name, names);
     for (const pin of cell.pins) {
@@ -150,17 +160,14 @@ export function compareViews(views: readonly View[], findings: Findings): number
     const message = `cell ${cell.name} is in ${at(cell, cell)} but not in ${abridged(paths, 3).join(', ')}`;
     findings.problems.push({ name: cell.name, message });
   };
-  const [first] = views;
-  if (!first) return 0;
-  const reference = byName(first);
   for (const view of views) {
     const own = byName(view);
     const alone: string[] = [];
     for (const cell of view.cells) {
       // A cell that one view defines twice is compared too: which of the two a tool takes is its own affair.
-      const other = reference.get(cell.name) ?? own.get(cell.name);
+      const other = reference.get(cell.name);
       if (other && other !== cell) compareCells(other, cell, supplies.get(cell.name) ?? new Set(), findings);
-      if (reference.has(cell.name)) continue;
+      if (other) continue;
       if (view.kind === 'liberty') missing(cell, first);
       else if (view.kind === 'lef' && hasSignals(cell)) alone.push(cell.name);
     }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, readdirSync, readFileSync, statSync } from 'node:fs';
-import { extname, join, resolve } from 'node:path';
+import { dirname, extname, isAbsolute, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Memo } from '../../../../cache/digests.js';
 import { digestOf, sha256, type Digest } from '../../../../cache/hash.js';
@@ -18,7 +18,7 @@ export class ViewError extends Error {
   override readonly name = 'ViewError';
 }
 
-const READERS = /^(cells|liberty|lef|verilog-|upf|tcl|units)/;
+const READERS = /^(cells|liberty|lef|verilog-|upf-|integer-|units)/;
 let codeDigest: Digest | undefined;
 
 /** The digest of the readers and checks themselves, so that nothing remembered outlives a change to them. */
@@ -31,6 +31,11 @@ function codeVersion(): Digest {
       .map((name) => sha256(readFileSync(join(folder, name))));
   };
   return (codeDigest ??= digestOf([sources('.', /./), sources('../../../../tools/formats', READERS)]));
+}
+
+/** Where a Verilog include is sought: beside the file that names it, then in the study's folder. */
+export function includePlaces(from: string, name: string): string[] {
+  return isAbsolute(name) ? [name] : [join(dirname(from), name), name];
 }
 
 /** Finds and reads the files of view sets. Paths stay as the study wrote them. */
@@ -89,7 +94,7 @@ export class ViewFiles {
     return this.read(file, (await import('node:stream/consumers')).text);
   }
 
-  private absolute(path: string): string {
+  absolute(path: string): string {
     return resolve(this.study.folder, path);
   }
 
@@ -110,7 +115,12 @@ export class ViewFiles {
     throw new ViewError(`the ${kind} view ${path} ${isGlob ? 'matches no file' : 'is missing, or is no file'}`);
   }
 
-  private async includes(_file: ViewFile): Promise<string[]> {
-    return [];
+  private async includes(file: ViewFile): Promise<string[]> {
+    if (file.kind !== 'verilog' && file.kind !== 'upf') return [];
+    const includes = await this.remember(['includes', file], async () => {
+      const { includesOf } = await import('./readings.js');
+      return includesOf(file, this);
+    });
+    return includes.flatMap((places) => places.find((place) => this.isFile(place)) ?? []);
   }
 }
