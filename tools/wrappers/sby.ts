@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { sourceOptions } from '../formats/sources.js';
-import { positiveQuantity } from '../options.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
 import { defineTool, StageFailure, type Reading, type Returned } from '../tool.js';
 import { cellModels } from '../yosys/cells.js';
 import { checkDesign, FLATTEN_AND_CHECK, readDesign, type DesignFacts } from '../yosys/front-end.js';
 import { checkEnded, readLog } from '../yosys/log.js';
+import { solverOptions } from '../yosys/options.js';
 import { checkOneClock, DEFAULT_DEPTH, toSteps } from '../yosys/sat.js';
 import { ABC_PROGRAMS, runScript } from '../yosys/script.js';
 
@@ -18,12 +18,10 @@ const CONTRADICTION = 'no trace satisfies the assumptions, so they would prove a
 const schema = z
   .strictObject({
     ...sourceOptions,
+    ...solverOptions,
     mode: z.enum(['prove', 'bmc', 'cover']).default('prove'),
-    depth: z.int().positive().default(DEFAULT_DEPTH),
     engine: z.enum(['smtbmc', 'pdr']).default('smtbmc'),
     solver: z.enum(Object.keys(SOLVERS) as Array<keyof typeof SOLVERS>).default('z3'),
-    multiclock: z.boolean().default(false),
-    solver_timeout: positiveQuantity('s').refine(Number.isInteger, 'must be a whole number of seconds').optional(),
   })
   .refine(({ engine, mode }) => engine !== 'pdr' || mode === 'prove', {
     path: ['engine'],
@@ -38,7 +36,15 @@ interface Facts {
   pdr: boolean;
 }
 
-function job({ mode, depth, engine, solver, multiclock, solver_timeout: seconds, top }: Options): string {
+function job({
+  mode,
+  depth = DEFAULT_DEPTH,
+  engine,
+  solver,
+  multiclock,
+  solver_timeout: seconds,
+  top,
+}: Options): string {
   return [
     '[options]',
     `mode ${mode}`,
@@ -110,6 +116,7 @@ function readFolder(returned: Returned, prefix: string): Reading {
 export default defineTool<Options, Facts>({
   name: 'sby',
   options: schema,
+  inheritsViews: true,
   metrics: { assertions: { better: 'higher', optional: true }, covers: { better: 'higher', optional: true } },
 
   // SymbiYosys copies sources into one folder and has no quoting, so it gets the design already elaborated.
@@ -118,7 +125,7 @@ export default defineTool<Options, Facts>({
     const design = readDesign(options, context, { formal: true, cells: cellModels(context) });
     const steps = toSteps(options, 'clocks.il');
     // Only smtbmc notices assumptions that contradict each other.
-    const satisfy = `tee -q -o ${ASSUMPTIONS} sat -seq ${options.depth} -set-assumes`;
+    const satisfy = `tee -q -o ${ASSUMPTIONS} sat -seq ${options.depth ?? DEFAULT_DEPTH} -set-assumes`;
     const { command, files, reports } = runScript(
       design,
       { lines: ['delete t:$print'] },
