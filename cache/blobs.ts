@@ -22,6 +22,8 @@ export class Blobs {
   constructor(
     readonly folder: string,
     private readonly digests: Digests,
+    /** Hears of each blob before it is looked for or written. */
+    private readonly onUse?: (digest: Digest) => void,
   ) {}
 
   path(digest: Digest): string {
@@ -30,6 +32,7 @@ export class Blobs {
 
   /** True only if the file is there and still has this digest. */
   has(digest: Digest): boolean {
+    this.onUse?.(digest);
     const path = this.path(digest);
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats?.isFile()) return false;

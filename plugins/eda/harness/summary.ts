@@ -1,4 +1,5 @@
 import type { Formal, MetricSpec } from '../../../tools/tool.js';
+import type { Resource } from '../store/ledger.js';
 import type { Metric, Outcome, Value } from '../store/record.js';
 
 /** `summary.json`. */
@@ -36,7 +37,7 @@ export interface StageInfo {
   metrics: Record<string, MetricSpec>;
 }
 
-export type Resource = 'attempts' | 'wall' | 'cpu' | 'storage' | 'seats';
+export type { Resource };
 
 /** Times are in milliseconds, storage in bytes. */
 export interface BudgetLine {

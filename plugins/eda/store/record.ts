@@ -1,7 +1,7 @@
 import type { Blob } from '../../../cache/blobs.js';
 import type { FileEntry, Manifest } from '../../../cache/digests.js';
 import type { Digest, Json } from '../../../cache/hash.js';
-import type { FailureOutcome, Formal } from '../../../tools/tool.js';
+import type { FailureOutcome, Formal, Metrics } from '../../../tools/tool.js';
 import type { Checks } from '../study/checks.js';
 
 export const RECORD_FORMAT = 1;
@@ -49,6 +49,7 @@ export interface Parser {
   code: Digest;
   facts?: Json;
   exits: readonly number[];
+  metrics: Metrics;
   checks: Checks;
 }
 

@@ -1,0 +1,121 @@
+import { fileURLToPath } from 'node:url';
+import type { Digest } from '../../../cache/hash.js';
+import { StageFailure } from '../../../tools/tool.js';
+import type { Backend } from '../backends/backend.js';
+import { Images } from '../backends/images/images.js';
+import type { Store } from '../store/store.js';
+import { readCode } from '../study/code.js';
+import type { Study } from '../study/study.js';
+import type { Views } from '../study/views/views.js';
+import type { FileSources } from './files.js';
+import { Placement } from './placement.js';
+import type { Site } from './site.js';
+import { Snapshot } from './snapshot.js';
+
+export interface Surroundings {
+  /** The workspace root. */
+  root: string;
+  results: string;
+  site: Site;
+  env: NodeJS.ProcessEnv;
+}
+
+export interface Isolation {
+  /** As it stands in the key. */
+  name: string;
+  sandboxed: boolean;
+  /** Its returns serve later runs. */
+  reusable: boolean;
+}
+
+const SANDBOX: Isolation = { name: 'sandbox', sandboxed: true, reusable: true };
+const UNCONFINED: Isolation = { name: 'unconfined', sandboxed: false, reusable: false };
+
+export function isReusable(isolation: string): boolean {
+  return isolation !== UNCONFINED.name;
+}
+
+let readerCode: Promise<Digest> | undefined;
+
+/** The digest of the code that turns retained files into a return, which is part of every parser's key. */
+export function harnessParserCode(): Promise<Digest> {
+  return (readerCode ??= readCode(fileURLToPath(new URL('./read.js', import.meta.url))).then(({ digest }) => digest));
+}
+
+/** What the requests of one run share. What is costly to set up waits until a request needs it. */
+export class Session implements FileSources {
+  readonly startedAt = Date.now();
+  readonly env: NodeJS.ProcessEnv;
+  readonly site: Site;
+  readonly snapshot: Snapshot;
+  readonly placement: Placement;
+  readonly blobs: Store['blobs'];
+  readonly images: Images;
+  readonly warnings = new Set<string>();
+  /** Every host file and image that a request used, with its digest. */
+  readonly inputs = new Map<string, string>();
+  /** The records that this run made or cites. */
+  readonly cited = new Set<string>();
+  private backendOnce?: Promise<Backend>;
+  private isolationOnce?: Promise<Isolation>;
+  private viewsOnce?: Promise<Views>;
+
+  constructor(
+    readonly study: Study,
+    readonly store: Store,
+    readonly surroundings: Surroundings,
+    /** Nothing runs, and nothing is recorded or locked. */
+    readonly dry: boolean,
+  ) {
+    const { root, results, site, env } = surroundings;
+    [this.env, this.site, this.blobs] = [env, site, store.blobs];
+    this.snapshot = new Snapshot(store.digests, results);
+    this.placement = new Placement(study, study.variables);
+    this.images = new Images({ workspace: root, folder: `${store.folder}/images`, digests: store.digests, site: site.images, env });
+  }
+
+  backend(): Promise<Backend> {
+    return (this.backendOnce ??= import('../backends/local.js').then(({ LocalBackend }) => new LocalBackend({ env: this.env })));
+  }
+
+  isolation(embedded: boolean): Promise<Isolation> | Isolation {
+    return embedded ? SANDBOX : (this.isolationOnce ??= this.chooseIsolation());
+  }
+
+  views(): Promise<Views> {
+    return (this.viewsOnce ??= this.openViews());
+  }
+
+  async close(): Promise<void> {
+    await (await this.backendOnce)?.close();
+  }
+
+  private async chooseIsolation(): Promise<Isolation> {
+    const { isolation } = this.site;
+    if (typeof isolation === 'object') return { name: `container:${isolation.container}`, sandboxed: false, reusable: true };
+    if (isolation === 'none') return { name: 'none', sandboxed: false, reusable: true };
+    const problem = (await import('../backends/bubblewrap.js')).sandboxProblem(this.env)?.replace(/\.$/, '');
+    if (problem === undefined) return SANDBOX;
+    if (isolation === 'bubblewrap') throw new StageFailure('setup-failure', problem);
+    this.warnings.add(
+      `Returns of native tools will not be reused by later runs: ${problem}. Or, if all inputs are declared, set isolation to none.`,
+    );
+    return UNCONFINED;
+  }
+
+  private async openViews(): Promise<Views> {
+    const { Views } = await import('../study/views/views.js');
+    const { name, folder, corners, views } = this.study;
+    const usable = [...views].filter(([, template]) => !template.unset);
+    const inCi = !/^(false|0|)$/i.test(this.env.CI ?? '');
+    return new Views({
+      study: name,
+      folder,
+      corners,
+      sets: Object.fromEntries(usable.map(([set, template]) => [set, template.resolve({})])),
+      digestOf: (path) => this.snapshot.entry(path).digest,
+      memo: this.store.memo,
+      lock: inCi ? 'require' : this.dry ? 'ignore-missing' : 'write',
+    });
+  }
+}

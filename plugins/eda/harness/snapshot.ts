@@ -1,0 +1,111 @@
+import { readdirSync, readFileSync, statSync, type Stats } from 'node:fs';
+import { createRequire } from 'node:module';
+import { basename } from 'node:path';
+import { stampOf, walk, type Digests, type FileEntry, type Listing, type Tree } from '../../../cache/digests.js';
+import { sha256 } from '../../../cache/hash.js';
+import { StageFailure } from '../../../tools/tool.js';
+
+const KEPT_FILE_BYTES = 1 << 20;
+const KEPT_BYTES = 64 << 20;
+const LARGEST_TEXT_BYTES = 256 << 20;
+const NEVER_INPUT = new Set(['.git', '.nx', '.nx-eda']);
+
+function remember<Value>(known: Map<string, Value>, key: string, compute: () => Value): Value {
+  if (!known.has(key)) known.set(key, compute());
+  return known.get(key) as Value;
+}
+
+/** The host's files as one run sees them: each is looked at once, so that all its requests agree on it. */
+export class Snapshot {
+  private readonly stats = new Map<string, Stats | undefined>();
+  private readonly entries = new Map<string, FileEntry>();
+  private readonly contents = new Map<string, Buffer>();
+  private readonly texts = new Map<string, string>();
+  private readonly listings = new Map<string, Listing>();
+  private readonly trees = new Map<string, Tree>();
+  private readonly names = new Map<string, string[]>();
+  private keptBytes = 0;
+
+  constructor(
+    private readonly digests: Digests,
+    /** Outputs of runs, which no folder or glob takes in. */
+    private readonly resultsFolder: string,
+  ) {}
+
+  kind(path: string): 'file' | 'folder' | undefined {
+    const stats = this.stat(path);
+    return stats?.isFile() ? 'file' : stats?.isDirectory() ? 'folder' : undefined;
+  }
+
+  /** Small files are kept, so that an edit in mid-run does not reach this run. */
+  entry(path: string): FileEntry {
+    return remember(this.entries, path, () => {
+      const stats = this.stat(path);
+      const small = stats && stats.size <= KEPT_FILE_BYTES && this.keptBytes < KEPT_BYTES;
+      if (!small) return this.digests.file(path);
+      const content = readFileSync(path);
+      this.contents.set(path, content);
+      this.keptBytes += content.length;
+      return { digest: sha256(content), size: content.length, ...(stats.mode & 0o100 ? { executable: true } : {}) };
+    });
+  }
+
+  content(path: string): Buffer | undefined {
+    return this.contents.get(path);
+  }
+
+  text(path: string): string {
+    return remember(this.texts, path, () => {
+      const { digest, size } = this.entry(path);
+      if (size > LARGEST_TEXT_BYTES) throw new StageFailure('invalid-request', `${path} is larger than the limit of 256 MiB for a source`);
+      const content = this.content(path) ?? readFileSync(path);
+      if (!this.content(path) && sha256(content) !== digest) throw changedInMidRun(path);
+      return new TextDecoder().decode(content);
+    });
+  }
+
+  list(folder: string): string[] {
+    return remember(this.names, folder, () => readdirSync(folder).sort());
+  }
+
+  listing(folder: string): Listing {
+    return remember(this.listings, folder, () => this.walk(folder));
+  }
+
+  tree(folder: string): Tree {
+    return remember(this.trees, folder, () => this.digests.tree(folder, this.listing(folder)));
+  }
+
+  /** Looks again, for a folder that a tool saw live. */
+  isUnchanged(folder: string, stamp: string): boolean {
+    return statSync(folder, { throwIfNoEntry: false }) !== undefined && stampOf(this.walk(folder)) === stamp;
+  }
+
+  /** Files below `folder`, sorted. */
+  glob(folder: string, pattern: string): string[] {
+    return remember(this.names, `${folder}\0${pattern}`, () => {
+      const glob = createRequire(import.meta.url)('fast-glob') as typeof import('fast-glob');
+      const matches = glob.sync(pattern, { cwd: folder, ignore: ['**/node_modules/**'] });
+      return matches.filter((name) => !`${folder}/${name}`.startsWith(`${this.resultsFolder}/`)).sort();
+    });
+  }
+
+  private walk(folder: string): Listing {
+    return walk(folder, { links: 'follow', skip: (path) => NEVER_INPUT.has(basename(path)) || path === this.resultsFolder });
+  }
+
+  private stat(path: string): Stats | undefined {
+    return remember(this.stats, path, () => {
+      try {
+        return statSync(path, { throwIfNoEntry: false });
+      } catch (error) {
+        if (/^(ENOTDIR|ENAMETOOLONG)$/.test((error as NodeJS.ErrnoException).code ?? '')) return undefined;
+        throw error;
+      }
+    });
+  }
+}
+
+export function changedInMidRun(path: string): StageFailure {
+  return new StageFailure('setup-failure', `${path} changed while the run was using it. Run again.`);
+}

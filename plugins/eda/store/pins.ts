@@ -1,0 +1,52 @@
+import { appendFileSync, closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Digest } from '../../../cache/hash.js';
+import type { Database } from './database.js';
+
+/** The folders of `.nx-eda/` that say which blobs are in use. Each file has one digest a line. */
+export const PINS = {
+  /** By run: what a running study has looked at. */
+  live: 'pins',
+  /** By study: what its last run used. */
+  last: 'used',
+  /** Exists while `gc` holds the database's write lock and removes blobs. */
+  collecting: 'collecting',
+} as const;
+
+/**
+ * Keeps `gc` off the blobs that a run uses. The run writes its pin and then looks for the mark; `gc` sets the mark
+ * and then reads the pins. So either `gc` sees the pin, or the run waits and then finds out whether the blob is left.
+ */
+export class Pins {
+  private readonly pinned = new Set<Digest>();
+  private readonly path: string;
+  private readonly mark: string;
+  private readonly descriptor: number;
+
+  constructor(
+    private readonly state: string,
+    owner: string,
+    private readonly database: Database,
+  ) {
+    mkdirSync(join(state, PINS.live), { recursive: true });
+    this.path = join(state, PINS.live, owner);
+    this.mark = join(state, PINS.collecting);
+    this.descriptor = openSync(this.path, 'a');
+  }
+
+  pin(digest: Digest): void {
+    if (this.pinned.has(digest)) return;
+    this.pinned.add(digest);
+    appendFileSync(this.descriptor, `${digest}\n`);
+    // With the lock in hand no `gc` is at work, so the mark is one that a killed `gc` left.
+    if (existsSync(this.mark)) this.database.transaction(() => rmSync(this.mark, { force: true }));
+  }
+
+  /** With a name, the pins stay as the list of what was last used under it. */
+  close(name?: string): void {
+    closeSync(this.descriptor);
+    if (name === undefined) return rmSync(this.path, { force: true });
+    mkdirSync(join(this.state, PINS.last), { recursive: true });
+    renameSync(this.path, join(this.state, PINS.last, name));
+  }
+}

@@ -1,0 +1,82 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Blobs } from '../../../cache/blobs.js';
+import { Digests } from '../../../cache/digests.js';
+import { UserError } from '../study/errors.js';
+import { Database } from './database.js';
+import { Ledger } from './ledger.js';
+import { StoredMemo } from './memo.js';
+import { OpenAttempts } from './open-attempts.js';
+import { Owners } from './owners.js';
+import { Pins } from './pins.js';
+import { Records } from './records.js';
+
+export const STORE_FORMAT = 1;
+
+export function newId(): string {
+  return randomBytes(8).toString('hex');
+}
+
+/** `.nx-eda/`, open for one run or command. Nothing in it names its own path, so it can move. */
+export class Store {
+  /** Names this run in what it holds. */
+  readonly owner = newId();
+  readonly database: Database;
+  readonly memo: StoredMemo;
+  readonly digests: Digests;
+  readonly blobs: Blobs;
+  readonly records: Records;
+  readonly ledger: Ledger;
+  readonly open: OpenAttempts;
+  readonly owners: Owners;
+  private readonly pins: Pins;
+  private readonly release: () => void;
+
+  constructor(readonly folder: string) {
+    checkFormat(folder, this.owner);
+    this.database = new Database(join(folder, 'store.db'));
+    this.owners = new Owners(join(folder, 'owners'));
+    this.release = this.owners.hold(this.owner);
+    this.pins = new Pins(folder, this.owner, this.database);
+    this.memo = new StoredMemo(this.database);
+    this.digests = new Digests(this.memo);
+    this.blobs = new Blobs(join(folder, 'blobs'), this.digests, (digest) => this.pins.pin(digest));
+    this.records = new Records(this.database);
+    this.ledger = new Ledger(this.database);
+    this.open = new OpenAttempts(this.database);
+  }
+
+  attemptFolder(id = ''): string {
+    return join(this.folder, 'attempts', id);
+  }
+
+  /** `usedBy` names the study whose blobs `gc` should free last. */
+  close(usedBy?: string): void {
+    try {
+      this.memo.flush();
+    } finally {
+      this.pins.close(usedBy);
+      this.release();
+      this.database.close();
+    }
+  }
+}
+
+function checkFormat(folder: string, owner: string): void {
+  const path = join(folder, 'format');
+  if (!existsSync(path)) {
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(join(folder, '.gitignore'), '*\n');
+    writeFileSync(`${path}.${owner}`, `${STORE_FORMAT}\n`);
+    renameSync(`${path}.${owner}`, path);
+  }
+  const format = readFileSync(path, 'utf8').trim();
+  if (Number(format) === STORE_FORMAT) return;
+  throw new UserError(`${folder} has format ${format}, and this nx-eda reads format ${STORE_FORMAT}. Upgrade nx-eda; nothing was changed.`);
+}
+
+/** The error of a write to a full disk or past a quota, from Node or from SQLite. */
+export function isDiskFull(error: unknown): boolean {
+  return /^(ENOSPC|EDQUOT|SQLITE_FULL|SQLITE_IOERR_(SHMSIZE|WRITE))$/.test(String((error as { code?: unknown }).code));
+}
