@@ -94,7 +94,7 @@ export async function translate(
   const image = await session.images.resolve(imageName, imageNeeds);
   const isolation = await session.isolation(embedded);
 
-  const outputs = sorted([...(invocation.outputs ?? []), ...(options.outputs ?? [])].map(keepingSlash));
+  const outputs = sorted([...(invocation.outputs ?? []), ...(options.outputs ?? [])].map(trimmed));
   const read = [...Object.values(options.metrics ?? {}).flatMap(({ file }) => file ?? []), ...(options.parse ?? []).flatMap((lent) => lent.files ?? [])];
   const reports = [...(invocation.reports ?? []), ...read.map(trimmed).filter((path) => !outputs.some((output) => matcher(output)(path)))];
   checkPaths(invocation, [...outputs, ...reports], files.inputs);
@@ -182,11 +182,6 @@ function sorted(items: readonly string[]): string[] {
 
 function unlessEmpty(items: readonly string[]): string[] | undefined {
   return items.length > 0 ? sorted(items) : undefined;
-}
-
-/** An output that ends in `/` is a folder that the tool finds already made. */
-function keepingSlash(path: string): string {
-  return trimmed(path) + (path.endsWith('/') ? '/' : '');
 }
 
 function inheritedCorner(needed: readonly Provided[]): string | undefined {

@@ -41,7 +41,7 @@ export class Records {
   }
 
   /** Makes an appended record stand for its key. A failure never takes the place of a complete return. */
-  index({ key = '', repeat = 0, outcome, kind }: AttemptRecord, seq: number): void {
+  index({ key = '', repeat = 0, outcome }: AttemptRecord, seq: number): void {
     const complete = isReturn(outcome);
     this.database.run(
       `INSERT INTO returns VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
@@ -51,7 +51,8 @@ export class Records {
       seq,
       Number(complete),
     );
-    if (complete && repeat === 0 && kind === 'rerun') this.database.run('DELETE FROM returns WHERE key = ? AND repeat > 0', key);
+    // Repeats were repeats of the return that this one supersedes.
+    if (complete && repeat === 0) this.database.run('DELETE FROM returns WHERE key = ? AND repeat > 0', key);
   }
 
   /** A reparse found the standing attempt complete. */

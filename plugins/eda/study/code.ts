@@ -14,7 +14,7 @@ export interface Code {
 
 /** A module with all that it imports. An installed package counts by its version, a linked one by its files. */
 export async function readCode(entry: string): Promise<Code> {
-  await init;
+  await init();
   const files = new Map<string, Digest>();
   const packages = new Set<string>();
   const visit = (file: string): void => {
@@ -23,7 +23,7 @@ export async function readCode(entry: string): Promise<Code> {
     files.set(file, sha256(text));
     if (!/\.[cm]?js$/.test(file)) return;
     const required = [...text.matchAll(/\brequire\(\s*['"]([^'"]+)['"]/g)].map((match) => match[1]);
-    for (const specifier of [...parse(text)[0].map(({ n }) => n), ...required]) {
+    for (const specifier of [...parse(text)[0].map((found) => found.specifier), ...required]) {
       if (!specifier || isBuiltin(specifier)) continue;
       if (!/^[./]/.test(specifier)) packages.add(describePackage(specifier, dirname(file)));
       else for (const ending of ['', '.js', '.json']) visit(resolve(dirname(file), specifier + ending));

@@ -1,0 +1,39 @@
+import { once } from 'node:events';
+import { plainLines } from '../report/text.js';
+
+/** Exit codes. */
+export const PASSED = 0;
+export const FAILED = 1;
+export const REFUSED = 2;
+
+export async function printPieces(pieces: Iterable<string>): Promise<void> {
+  for (const piece of pieces) if (!process.stdout.write(piece)) await once(process.stdout, 'drain');
+}
+
+export async function print(text: string): Promise<void> {
+  await printPieces([text.endsWith('\n') ? text : `${text}\n`]);
+}
+
+/** Prints a command's result as JSON or, through `format`, for people. */
+export async function printResult<Result>(result: Result, json: boolean | undefined, format: (result: Result) => string): Promise<void> {
+  await print(json ? JSON.stringify(result, undefined, 1) : format(result));
+}
+
+/** Nx sets FORCE_COLOR whatever the output is, so it says nothing. */
+export function wantsColor(): boolean {
+  return process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+}
+
+/** Runs a command. A user's mistake is one message and no stack trace; anything else is a fault, and thrown on. */
+export async function reportingErrors(json: boolean | undefined, command: () => Promise<number>): Promise<number> {
+  try {
+    return await command();
+  } catch (error) {
+    const refusedBySystem = /^(EACCES|EPERM|EROFS|SQLITE_(CANTOPEN|READONLY|CORRUPT|NOTADB))/.test(String((error as { code?: unknown }).code));
+    if (!(error instanceof Error) || (error.name !== 'UserError' && error.name !== 'StageFailure' && !refusedBySystem)) throw error;
+    const inStore = /^SQLITE/.test(String((error as { code?: unknown }).code)) ? '.nx-eda/store.db: ' : '';
+    process.stderr.write(`${inStore}${plainLines(error.message).join('\n')}\n`);
+    if (json) await print(JSON.stringify({ error: error.message }));
+    return REFUSED;
+  }
+}

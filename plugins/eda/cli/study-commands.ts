@@ -1,0 +1,52 @@
+import { relative } from 'node:path';
+import { optionFromText, type SiteOptions } from '../harness/site.js';
+import { bind, plan, screen, type StudyOptions } from '../library/screen.js';
+import { summaryJson } from '../report/results.js';
+import { interruptible } from './interruption.js';
+import { FAILED, PASSED, print, printPieces, printResult, wantsColor } from './output.js';
+
+/** The flags of a study's commands, from the command line or from Nx. */
+export interface StudyFlags {
+  json?: boolean;
+  stage?: string;
+  candidate?: string[];
+  rerun?: string[];
+  jobs?: string | number;
+  isolation?: string;
+  backend?: string;
+  cwd?: string;
+}
+
+function optionsOf({ stage, candidate, rerun, jobs, isolation, backend, cwd }: StudyFlags): StudyOptions {
+  const given = Object.entries({ jobs, isolation, backend }).filter(([, value]) => value !== undefined);
+  const site = Object.fromEntries(given.map(([name, value]) => [name, optionFromText(String(value))])) as SiteOptions;
+  return { cwd, site, stage, candidates: candidate, rerun: rerun?.flatMap((names) => names.split(',')) };
+}
+
+export function screenCommand(study: string, flags: StudyFlags): Promise<number> {
+  return interruptible(async (signal) => {
+    const { passed } = await screen(study, {
+      ...optionsOf(flags),
+      signal,
+      async onEnd(source, folder) {
+        if (flags.json) return printPieces(summaryJson(source.summary));
+        const { formatRun } = await import('../report/terminal.js');
+        const results = relative(flags.cwd ?? process.cwd(), folder);
+        return print(formatRun(source, { results, columns: process.stdout.columns || 100, color: wantsColor() }));
+      },
+    });
+    return passed ? PASSED : FAILED;
+  });
+}
+
+export async function planCommand(study: string, flags: StudyFlags): Promise<number> {
+  const [result, { formatPlan }] = await Promise.all([plan(study, optionsOf(flags)), import('../report/plan.js')]);
+  await printResult(result, flags.json, formatPlan);
+  return PASSED;
+}
+
+export async function bindCommand(study: string, flags: StudyFlags): Promise<number> {
+  const [report, { formatBindReport }] = await Promise.all([bind(study, optionsOf(flags)), import('../study/views/format.js')]);
+  await printResult(report, flags.json, formatBindReport);
+  return report.passed ? PASSED : FAILED;
+}

@@ -1,0 +1,192 @@
+import { WHOLE_STUDY } from '../store/ledger.js';
+import type { Budget, Lease } from './budget.js';
+import type { Draft } from './draft.js';
+import type { Session } from './session.js';
+import type { Prepared } from './translate.js';
+
+/** A request's place in candidate order, and the attempts that it may still ask for. */
+export interface Turn {
+  rank: number;
+  stage: string;
+  attempts: number;
+}
+
+export interface Ticket {
+  turn: Turn;
+  prepared: Prepared;
+  asked: Draft['asked'];
+  /** What the key index held when the request missed. */
+  seen: number | undefined;
+}
+
+export type Decision =
+  | { kind: 'admitted'; draft: Draft; lease?: Lease; releaseSlots(): void }
+  /** Another process has put a return in the index meanwhile. */
+  | { kind: 'look-again' }
+  | { kind: 'over-budget'; reason: string }
+  | { kind: 'expired'; limit: 'queue-wait' | 'deadline' }
+  | { kind: 'interrupted' };
+
+interface Waiting extends Ticket {
+  resolve(decision: Decision): void;
+  reject(error: unknown): void;
+}
+
+/** How often to look at what other processes hold, and at the limits on waiting. */
+const POLL_MS = 50;
+
+/** Decides which request starts next. One that waits for a seat, a budget or another process holds no job slot. */
+export class Admission {
+  /** Those that may still ask for attempts, where attempts are budgeted. */
+  private readonly turns = new Set<Turn>();
+  private waiting: Waiting[] = [];
+  private freeSlots: number;
+  private scheduled = false;
+  private timer?: NodeJS.Timeout;
+  private waitsForOthers = false;
+
+  constructor(
+    private readonly session: Session,
+    private readonly budget: Budget | undefined,
+    private readonly signal: AbortSignal,
+    /** Closes the attempts of runs that died, which may hold what a request waits for. */
+    private readonly recover: () => void,
+  ) {
+    this.freeSlots = session.site.jobs;
+    signal.addEventListener('abort', () => this.wake(), { once: true });
+  }
+
+  turn(rank: number, stage: string, attempts: number): Turn {
+    const turn = { rank, stage, attempts };
+    if (this.budget) this.turns.add(turn);
+    return turn;
+  }
+
+  /** The request will ask for no more attempts, retries aside. */
+  pass(turn: Turn): void {
+    if (this.turns.delete(turn)) this.wake();
+  }
+
+  /** An earlier candidate waits for the same request, so it must not stand behind that candidate. */
+  share(turn: Turn, owner: Turn): void {
+    turn.attempts--;
+    if (turn.rank < owner.rank) {
+      owner.rank = turn.rank;
+      this.waiting.sort((a, b) => a.turn.rank - b.turn.rank);
+    }
+    this.wake();
+  }
+
+  admit(ticket: Ticket): Promise<Decision> {
+    return new Promise((resolve, reject) => {
+      const after = this.waiting.findLastIndex(({ turn }) => turn.rank <= ticket.turn.rank);
+      this.waiting.splice(after + 1, 0, { ...ticket, resolve, reject });
+      this.wake();
+    });
+  }
+
+  /** Something that a request may wait for has changed. */
+  wake(): void {
+    if (this.scheduled || this.waiting.length === 0) return;
+    this.scheduled = true;
+    setImmediate(() => {
+      this.scheduled = false;
+      this.pump(false);
+    });
+  }
+
+  private pump(checkLimits: boolean): void {
+    const blocked = new Set<string>();
+    const decided = new Set<Waiting>();
+    let slotsSpokenFor = false;
+    for (const ticket of this.waiting) {
+      const hasSlots: boolean = !slotsSpokenFor && this.slotsFor(ticket.prepared) <= this.freeSlots;
+      // Later, smaller requests must not starve one that needs several slots.
+      slotsSpokenFor ||= !hasSlots;
+      if (!hasSlots && !checkLimits && !this.signal.aborted) break;
+      try {
+        const decision = this.ended(ticket) ?? (hasSlots ? this.decide(ticket, blocked) : undefined);
+        if (!decision) continue;
+        ticket.resolve(decision);
+      } catch (error) {
+        ticket.reject(error);
+      }
+      decided.add(ticket);
+    }
+    if (decided.size > 0) this.waiting = this.waiting.filter((ticket) => !decided.has(ticket));
+    this.waitsForOthers = blocked.size > 0;
+    if (this.waiting.length === 0) {
+      clearInterval(this.timer);
+      this.timer = undefined;
+    } else {
+      this.timer ??= setInterval(() => {
+        if (this.waitsForOthers) this.recover();
+        this.pump(true);
+      }, POLL_MS);
+    }
+  }
+
+  private slotsFor(prepared: Prepared): number {
+    return Math.min(prepared.options.threads ?? 1, this.session.site.jobs);
+  }
+
+  private ended({ prepared: { limits }, asked }: Ticket): Decision | undefined {
+    if (this.signal.aborted) return { kind: 'interrupted' };
+    if (limits.deadline !== undefined && Date.now() >= limits.deadline) return { kind: 'expired', limit: 'deadline' };
+    const late = limits.queueMs !== undefined && Date.now() - Date.parse(asked.queued) > limits.queueMs;
+    return late ? { kind: 'expired', limit: 'queue-wait' } : undefined;
+  }
+
+  /** `blocked` has what earlier tickets of this pass wait for, so that later ones neither overtake them nor ask again. */
+  private decide({ turn, prepared, asked, seen }: Ticket, blocked: Set<string>): Decision | undefined {
+    const { store, site } = this.session;
+    const seats = prepared.options.licenses ?? {};
+    const features = Object.keys(seats);
+    if (blocked.has(`budget:${asked.stage}`) || features.some((feature) => blocked.has(`seat:${feature}`))) return undefined;
+    const wait = (what: string): undefined => void blocked.add(what);
+    store.memo.flush();
+    const decision = store.database.transaction((): Decision | undefined => {
+      const repeat = asked.repeat ?? 0;
+      const claim = prepared.isolation.reusable ? `${asked.key}/${repeat}` : undefined;
+      if (claim && store.records.standingSeq(asked.key, repeat) !== seen) return { kind: 'look-again' };
+      if (claim && store.open.isClaimed(claim)) return wait('claim');
+
+      const seatCount = Object.values(seats).reduce((sum, count) => sum + count, 0);
+      const account = this.budget?.account(asked.stage);
+      const affordable = account && this.budget?.affords(account, seatCount, (stage) => this.ahead(turn.rank, stage));
+      if (typeof affordable === 'object') return { kind: 'over-budget', reason: affordable.spent };
+      if (affordable === 'wait') return wait(`budget:${asked.stage}`);
+      const short = features.find((feature) => store.open.seatsHeld(feature) + (seats[feature] ?? 0) > (site.seats[feature] ?? Infinity));
+      if (short !== undefined) return wait(`seat:${short}`);
+
+      const draft: Draft = { asked, started: new Date().toISOString(), account, seats: seatCount, live: this.liveParts(prepared) };
+      store.open.add({ id: asked.id, owner: store.owner, body: JSON.stringify(draft) }, claim, seats);
+      const lease = account && this.budget?.charge(account, asked.id, prepared.options.threads ?? 1, seatCount);
+      const slots = this.slotsFor(prepared);
+      const releaseSlots = (): void => {
+        this.freeSlots += slots;
+        this.wake();
+      };
+      return { kind: 'admitted', draft, lease, releaseSlots };
+    });
+    if (decision?.kind === 'admitted') {
+      this.freeSlots -= this.slotsFor(prepared);
+      if (asked.kind !== 'retry') turn.attempts--;
+    }
+    return decision;
+  }
+
+  private ahead(rank: number, stage: string): number {
+    let attempts = 0;
+    for (const turn of this.turns) {
+      if (turn.rank < rank && (stage === WHOLE_STUDY || turn.stage === stage)) attempts += Math.max(0, turn.attempts);
+    }
+    return attempts;
+  }
+
+  private liveParts({ imageName, imageNeeds, isolation, inputs }: Prepared): Draft['live'] {
+    const hosts = [...inputs.values()].flatMap((input) => (input.live ? [input.host] : []));
+    const folders = Object.fromEntries(hosts.map((host) => [host, this.session.snapshot.tree(host).stamp]));
+    return { image: imageName, needs: imageNeeds, sandboxed: isolation.sandboxed, folders };
+  }
+}

@@ -1,0 +1,159 @@
+import type { Digest } from '../../../cache/hash.js';
+import { isReturn, type AttemptRecord, type Origin } from '../store/record.js';
+import type { Turn } from './admission.js';
+import { answerOf, type Answer, type Resolver } from './answer.js';
+import { Budget } from './budget.js';
+import { diffRequests, type Difference } from './difference.js';
+import { OPEN, type Evaluation } from './evaluation.js';
+import { lookUp } from './reuse.js';
+import type { Selection } from './selection.js';
+import type { Session } from './session.js';
+import type { BudgetLine } from './summary.js';
+import type { Prepared } from './translate.js';
+import { walkCandidates } from './walk.js';
+
+export interface Plan {
+  format: 1;
+  study: string;
+  candidates: number;
+  stages: Record<string, StagePlan>;
+  /** The distinct requests that would run now. */
+  requests: PlannedRequest[];
+  /** Requests that would be refused or fail without a tool, by cause. */
+  problems: Array<{ stage: string; outcome: string; reason: string; count: number }>;
+  budget: BudgetLine[];
+  warnings: string[];
+}
+
+export interface StagePlan {
+  run: number;
+  reuse: number;
+  /** Requests of candidates that can be known only once an earlier stage has run. */
+  later: number;
+  gated: number;
+  /** The mean wall time of its recent returns. */
+  wallMsEach: number | 'unreported';
+}
+
+export interface PlannedRequest extends Pick<Origin, 'stage' | 'member'> {
+  /** The first that makes it. */
+  candidate: string;
+  key: Digest;
+  repeat?: number;
+  reason: string;
+  /** The attempt that `differences` are from. */
+  since?: string;
+  differences: Difference[];
+}
+
+const RECENT = 16;
+
+/** What a run would do, from the store as it is. Starts no tool and writes no record. */
+export async function planStudy(session: Session, selection: Selection): Promise<Plan> {
+  const { study, store } = session;
+  const planner = new Planner(session, selection);
+  const problems = new Map<string, Plan['problems'][number]>();
+  const count = ({ results }: Evaluation): void => {
+    for (const [stage, { members, ...own }] of Object.entries(results)) {
+      const plan = planner.stages[stage];
+      for (const { outcome, reason = '' } of members ?? [own]) {
+        if (plan && reason === OPEN.reason) plan.later++;
+        else if (plan && outcome === 'gated') plan.gated++;
+        else if (reason !== OPEN.reason && !isReturn(outcome) && outcome !== 'gated' && outcome !== 'blocked') {
+          const problem = problems.get(stage + reason) ?? { stage, outcome, reason, count: 0 };
+          problems.set(stage + reason, { ...problem, count: problem.count + 1 });
+        }
+      }
+    }
+  };
+  const errors: unknown[] = [];
+  await walkCandidates({ session, resolver: planner, stages: selection.stages }, selection.candidates, count, (error) => errors.push(error));
+  if (errors.length > 0) throw errors[0];
+  return {
+    format: 1,
+    study: study.name,
+    candidates: selection.candidates.length,
+    stages: planner.stages,
+    requests: planner.requests,
+    problems: [...problems.values()],
+    budget: study.budget ? new Budget(store, study.budget, study, true).lines() : [],
+    warnings: [...session.warnings],
+  };
+}
+
+class Planner implements Resolver {
+  readonly stages: Record<string, StagePlan> = {};
+  readonly requests: PlannedRequest[] = [];
+  private readonly answers = new Map<string, Answer | undefined>();
+  private readonly counted = new Set<string>();
+  private readonly recent = new Map<string, AttemptRecord[]>();
+
+  constructor(
+    private readonly session: Session,
+    private readonly selection: Selection,
+  ) {
+    for (const { name, run } of selection.stages.values()) {
+      if (!run) continue;
+      const returns = session.store.records.recent(session.study.name, name, RECENT).filter(({ outcome }) => isReturn(outcome));
+      const times = returns.map(({ cost }) => cost.wallMs).filter((time) => typeof time === 'number');
+      const wallMsEach = times.length > 0 ? Math.round(times.reduce((a, b) => a + b) / times.length) : 'unreported';
+      this.recent.set(name, returns);
+      this.stages[name] = { run: 0, reuse: 0, later: 0, gated: 0, wallMsEach };
+    }
+  }
+
+  turn(rank: number, stage: string, attempts: number): Turn {
+    return { rank, stage, attempts };
+  }
+
+  pass(): void {}
+
+  refuse(): undefined {}
+
+  async resolve(prepared: Prepared, _turn: Turn, repeat: number): Promise<Answer | undefined> {
+    const slot = `${prepared.key}/${repeat}`;
+    const reading = `${slot}/${prepared.parserKey}`;
+    if (!this.answers.has(reading)) this.answers.set(reading, this.answer(prepared, repeat, slot));
+    const answer = this.answers.get(reading);
+    // It comes back as open, like those that wait for an earlier stage, but is not one of them.
+    if (!answer && repeat === 0) (this.stages[prepared.stage.name] as StagePlan).later--;
+    return answer;
+  }
+
+  private answer(prepared: Prepared, repeat: number, slot: string): Answer | undefined {
+    const { key, stage, origin, isolation } = prepared;
+    const plan = this.stages[stage.name] as StagePlan;
+    const found = this.selection.rerun.has(stage.name)
+      ? { miss: 'asked for with --rerun' }
+      : isolation.reusable
+        ? lookUp(this.session, prepared, this.session.store.records.standing(key, repeat))
+        : { miss: 'returns are not reused without a sandbox' };
+    const isNew = this.counted.size < this.counted.add(slot).size;
+    if ('record' in found) {
+      if (isNew) plan.reuse++;
+      return answerOf(found.record, 'local');
+    }
+    if (!isNew) return undefined;
+    plan.run++;
+    const why = found.miss || repeat > 0 ? { reason: found.miss ?? 'a planned repeat', differences: [] } : this.explain(prepared);
+    this.requests.push({ stage: stage.name, candidate: origin.candidate.name, member: origin.member, key, repeat: repeat || undefined, ...why });
+    return undefined;
+  }
+
+  /** Compares with the nearest of the stage's last returns, since a reuse leaves no trace of which one this candidate had. */
+  private explain({ key, request, origin }: Prepared): Pick<PlannedRequest, 'reason' | 'since' | 'differences'> {
+    const { records, digests } = this.session.store;
+    const [failed] = records.withKey(key, 1);
+    if (failed) return { reason: `its last attempt ended as ${failed.outcome}`, since: failed.attempt, differences: [] };
+    const members = this.selection.stages.get(origin.stage)?.members.length ?? 1;
+    const own = records
+      .recent(origin.study, origin.stage, RECENT * members, origin.candidate.id)
+      .filter(({ outcome, member }) => isReturn(outcome) && JSON.stringify(member) === JSON.stringify(origin.member));
+    const [nearest] = (own.length > 0 ? own : (this.recent.get(origin.stage) ?? []))
+      .flatMap((record) => (record.request ? [{ record, differences: diffRequests(record.request, request, digests) }] : []))
+      .sort((a, b) => a.differences.length - b.differences.length);
+    if (!nearest) return { reason: 'it has never run', differences: [] };
+    const reason = own.length > 0 ? 'it differs from its last return' : `it is new, and differs from that of ${nearest.record.candidate.name}`;
+    return { reason, since: nearest.record.attempt, differences: nearest.differences };
+  }
+}

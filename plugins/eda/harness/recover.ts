@@ -1,0 +1,68 @@
+import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { digestOf } from '../../../cache/hash.js';
+import type { OpenAttempt } from '../store/open-attempts.js';
+import { UserError } from '../study/errors.js';
+import { loadTool } from '../study/tools.js';
+import { removeFolder } from './collect.js';
+import { conclude, type Conclusion } from './conclude.js';
+import type { Draft } from './draft.js';
+import { checkLive } from './launch.js';
+import type { Wrappers } from './read.js';
+import { harnessParserCode, type Session } from './session.js';
+import { parserCode } from './translate.js';
+
+const ORPHANED = 'the run that started it died';
+
+/** Closes the attempts of runs that died. A tool that had finished keeps its return. */
+export async function recoverAttempts(session: Session): Promise<void> {
+  const { open, owners, owner } = session.store;
+  const orphans = open.list().filter((attempt) => attempt.owner !== owner && !owners.isAlive(attempt.owner));
+  await Promise.all(orphans.filter((attempt) => open.takeOver(attempt, owner)).map((attempt) => close(session, attempt)));
+}
+
+/** A run can die between an attempt's record and the removal of its folder. */
+export function removeLeftovers({ store }: Session): void {
+  // Listed first: an attempt is open before it has a folder.
+  const folders = existsSync(store.attemptFolder()) ? readdirSync(store.attemptFolder()) : [];
+  const open = new Set(store.open.list().map(({ id }) => id));
+  for (const id of folders) {
+    if (open.has(id)) continue;
+    const run = store.records.get(id)?.run;
+    if (run === undefined || !store.owners.isAlive(run)) removeFolder(store.attemptFolder(id));
+  }
+}
+
+async function close(session: Session, { id, body }: OpenAttempt): Promise<void> {
+  const draft = JSON.parse(body) as Draft;
+  const folder = session.store.attemptFolder(id);
+  let ending: Conclusion = await (await session.backend()).recover({ id, folder });
+  const giveUp = (detail: string): Conclusion => ({ ...ending, cause: { kind: 'cancelled', detail } });
+  let wrappers: Wrappers = new Map();
+  if (ending.cause.kind === 'cancelled') ending = giveUp(ORPHANED);
+  if (draft.asked.request.secrets) {
+    // This run may have other values for them, and could not strike them out.
+    rmSync(join(folder, 'log'), { force: true });
+    rmSync(join(folder, 'work'), { recursive: true, force: true });
+    ending = giveUp(`${ORPHANED}, and what it left may hold secrets`);
+  }
+  if (ending.cause.kind === 'exited') {
+    try {
+      wrappers = await currentParser(session, draft);
+      ending = await checkLive(session, draft, await session.images.resolve(draft.live.image, draft.live.needs), ending);
+    } catch (error) {
+      ending = giveUp(`${ORPHANED}, and its return cannot be checked: ${(error as Error).message}`);
+    }
+  }
+  const record = await conclude(session, draft, ending, wrappers);
+  if (record.study === session.study.name) session.cited.add(record.id);
+}
+
+/** Loads the draft's wrappers as they are now, and makes the draft say so. */
+async function currentParser({ surroundings: { root } }: Session, { asked }: Draft): Promise<Wrappers> {
+  const ids = [asked.parser.tool, ...new Set(asked.parser.checks.parse?.map(({ tool }) => tool))];
+  const loaded = await Promise.all(ids.map((id) => loadTool(id, root, root, (message) => new UserError(message))));
+  asked.parser.code = parserCode(await harnessParserCode(), loaded);
+  asked.versions.parser = digestOf(asked.parser);
+  return new Map(loaded.map(({ id, tool }) => [id, tool]));
+}

@@ -1,0 +1,120 @@
+import { setMaxListeners } from 'node:events';
+import type { FileEntry } from '../../../cache/digests.js';
+import { digestOf } from '../../../cache/hash.js';
+import { toMetric, toValues } from '../store/metric.js';
+import type { Metric } from '../store/record.js';
+import type { Expression } from '../study/expression/compile.js';
+import { ArithmeticError, type Scope } from '../study/expression/term.js';
+import { label } from '../study/space.js';
+import type { Study } from '../study/study.js';
+import { Budget } from './budget.js';
+import { Dispatcher } from './dispatcher.js';
+import type { Course, Evaluation } from './evaluation.js';
+import { IdleParameters } from './idle-parameters.js';
+import { evaluateMetric } from './judge.js';
+import { recoverAttempts, removeLeftovers } from './recover.js';
+import type { Selection } from './selection.js';
+import type { Session } from './session.js';
+import type { CandidateResult, Summary } from './summary.js';
+import { tally } from './verdict.js';
+import { walkCandidates } from './walk.js';
+
+export interface Run {
+  summary: Summary;
+  /** What each request kept, by its folder below `artifacts/`. */
+  artifacts: Map<string, Readonly<Record<string, FileEntry>>>;
+}
+
+const LOG_NAME = 'tool.log';
+
+/** Sends the selected candidates through the selected stages. Aborting `interruption` ends it early, with its records. */
+export async function runStudy(session: Session, selection: Selection, interruption?: AbortSignal): Promise<Run> {
+  const { study, store } = session;
+  const control = new AbortController();
+  const { signal } = control;
+  setMaxListeners(0, signal);
+  const interrupt = (): void => control.abort();
+  interruption?.addEventListener('abort', interrupt);
+  if (interruption?.aborted) interrupt();
+  const errors: unknown[] = [];
+  const fail = (error: unknown): void => {
+    errors.push(error);
+    interrupt();
+  };
+
+  await recoverAttempts(session);
+  removeLeftovers(session);
+  const budget = study.budget && new Budget(store, study.budget, study);
+  const dispatcher = new Dispatcher(session, budget, selection.rerun, { signal, fail });
+  const idle = new IdleParameters(study.points.parameters.keys());
+  const artifacts: Run['artifacts'] = new Map();
+  const course: Course = {
+    session,
+    resolver: dispatcher,
+    stages: selection.stages,
+    onAnswer({ name, values }, member, { stage }, answer) {
+      const { outputs, reports, log } = answer;
+      const hasAxes = stage.axes.size > 0;
+      idle.add(stage, hasAxes ? { ...values, ...member } : values, answer);
+      const folder = hasAxes ? `${name}/${stage.name}/${label(member)}` : `${name}/${stage.name}`;
+      artifacts.set(folder, { ...(log?.size ? { [LOG_NAME]: log } : {}), ...reports, ...outputs });
+    },
+  };
+  const candidates = Array.from<CandidateResult>({ length: selection.candidates.length });
+  try {
+    await walkCandidates(course, selection.candidates, (done, rank) => (candidates[rank] = resultOf(study, selection, done)), fail);
+    await dispatcher.close();
+  } finally {
+    interruption?.removeEventListener('abort', interrupt);
+  }
+  if (errors.length > 0) throw errors[0];
+  if (!signal.aborted) budget?.close();
+
+  const { gated, failed, reason, warnings } = tally(study, candidates, selection.whole);
+  const reused = [...dispatcher.reused].filter(([key]) => !dispatcher.executed.has(key));
+  const texts = (expressions: Expression[]): string[] => expressions.map(({ text }) => text);
+  const summary: Summary = {
+    format: 1,
+    study: study.name,
+    experiment: experimentOf(session),
+    passed: reason === undefined,
+    reason: reason && signal.aborted ? 'the run was interrupted' : reason,
+    counts: { executed: dispatcher.executed.size, reused: reused.length, gated, failed },
+    parameters: Object.fromEntries([...study.points.parameters].map(([name, { unit, derived }]) => [name, { unit, derived }])),
+    stages: Object.fromEntries([...selection.stages].map(([name, { tool, after, axes, metrics }]) => [name, { tool, after, axes: [...axes.keys()], metrics }])),
+    objectives: { minimize: texts(study.objectives.minimize), maximize: texts(study.objectives.maximize) },
+    baseline: study.points.baseline?.id,
+    budget: budget?.lines() ?? [],
+    savedMs: reused.reduce((sum, [, wallMs]) => sum + wallMs, 0),
+    warnings: [...session.warnings, ...warnings, ...idle.warnings()],
+    candidates,
+  };
+  return { summary, artifacts };
+}
+
+function experimentOf({ study, inputs, snapshot }: Session): string {
+  const { file } = study.points;
+  return digestOf([study.definition, file && snapshot.entry(file).digest, Object.fromEntries(inputs)]);
+}
+
+export function resultOf({ objectives }: Study, selection: Pick<Selection, 'stages'>, { candidate, results, scope }: Evaluation): CandidateResult {
+  const stages: CandidateResult['stages'] = {};
+  for (const name of selection.stages.keys()) if (results[name]) stages[name] = results[name];
+  const goals = [...objectives.minimize, ...objectives.maximize];
+  return {
+    id: candidate.id,
+    name: candidate.name,
+    parameters: toValues(candidate.values),
+    stages,
+    objectives: goals.length > 0 ? Object.fromEntries(goals.map((goal) => [goal.text, objectiveValue(goal, scope)])) : undefined,
+  };
+}
+
+function objectiveValue(goal: Expression, scope: Scope): Metric {
+  try {
+    return evaluateMetric(goal, scope, goal.unitName);
+  } catch (error) {
+    if (!(error instanceof ArithmeticError)) throw error;
+    return toMetric(undefined, goal.unitName);
+  }
+}

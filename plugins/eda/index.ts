@@ -1,0 +1,16 @@
+export { z } from 'zod';
+export type { Exact } from '../../tools/formats/units.js';
+export { readNumber } from '../../tools/formats/units.js';
+export { listOf, pathOption, positiveQuantity, quantity, scalar, scalarText } from '../../tools/options.js';
+export type { PathOption, Scalar } from '../../tools/options.js';
+export * from '../../tools/tool.js';
+export type { Difference } from './harness/difference.js';
+export type { Plan, PlannedRequest, StagePlan } from './harness/plan.js';
+export type { SiteOptions } from './harness/site.js';
+export type { CandidateResult, MemberResult, RequestResult, StageResult, Summary } from './harness/summary.js';
+export { bind, plan, screen } from './library/screen.js';
+export type { ScreenOptions, StudyOptions } from './library/screen.js';
+export type { WorkspaceOptions } from './library/workspace.js';
+export type { AttemptRecord, Metric, Outcome, Request } from './store/record.js';
+export { UserError } from './study/errors.js';
+export type { BindReport } from './study/views/views.js';

@@ -1,0 +1,55 @@
+import { join } from 'node:path';
+import type { Plan } from '../harness/plan.js';
+import { runStudy } from '../harness/run.js';
+import { select, type Narrowing } from '../harness/selection.js';
+import { Session } from '../harness/session.js';
+import type { Summary } from '../harness/summary.js';
+import { storeSource, writeResults } from '../report/results.js';
+import type { ReportSource } from '../report/source.js';
+import type { BindReport } from '../study/views/views.js';
+import { openStudy } from './studies.js';
+import { withStore } from './with-store.js';
+import type { WorkspaceOptions } from './workspace.js';
+
+export interface StudyOptions extends WorkspaceOptions, Narrowing {}
+
+export interface ScreenOptions extends StudyOptions {
+  /** Aborting it stops the tools, records them as cancelled and writes the results so far. */
+  signal?: AbortSignal;
+  /** Called once the results are written, while records and logs can still be read. */
+  onEnd?(source: ReportSource, results: string): Promise<void> | void;
+}
+
+/** Sends a study's candidates through its stages, and writes `results/STUDY/`. `study` is its name or path. */
+export async function screen(study: string, options: ScreenOptions = {}): Promise<Summary> {
+  const opened = await openStudy(study, options.stage ?? 'screen', options);
+  const { workspace, study: { name } } = opened;
+  const selection = select(opened.study, options);
+  const results = join(workspace.results, name, selection.whole ? '' : 'partial');
+  return withStore(
+    workspace,
+    async (store) => {
+      const session = new Session(opened.study, store, workspace, false);
+      const run = await runStudy(session, selection, options.signal).finally(() => session.close());
+      await writeResults(results, run, session.cited, store, selection.whole);
+      await options.onEnd?.(storeSource(run.summary, session.cited, store), results);
+      return run.summary;
+    },
+    selection.whole ? name : `${name}@partial`,
+  );
+}
+
+/** What `screen` would run, and why. Runs no tool. */
+export async function plan(study: string, options: StudyOptions = {}): Promise<Plan> {
+  const opened = await openStudy(study, 'plan', options);
+  const selection = select(opened.study, options);
+  const { planStudy } = await import('../harness/plan.js');
+  return withStore(opened.workspace, (store) => planStudy(new Session(opened.study, store, opened.workspace, true), selection));
+}
+
+/** Checks the study's view sets and, if all pass, pins their digests in `views.lock`. */
+export async function bind(study: string, options: WorkspaceOptions = {}): Promise<BindReport> {
+  const opened = await openStudy(study, 'bind', options);
+  for (const { unset } of opened.study.views.values()) if (unset) throw unset;
+  return withStore(opened.workspace, async (store) => (await new Session(opened.study, store, opened.workspace, false).views()).bind());
+}

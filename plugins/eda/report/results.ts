@@ -1,0 +1,88 @@
+import { createHash } from 'node:crypto';
+import { closeSync, lstatSync, mkdirSync, openSync, readSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileStamp } from '../../../cache/digests.js';
+import { hashFile } from '../../../cache/hash.js';
+import type { Run } from '../harness/run.js';
+import type { Summary } from '../harness/summary.js';
+import { VERSION } from '../harness/version.js';
+import type { AttemptRecord } from '../store/record.js';
+import type { Store } from '../store/store.js';
+import { syncArtifacts } from './artifacts.js';
+import { replaceFile, writePieces } from './replace.js';
+import type { ReportSource } from './source.js';
+
+/** The summary as JSON, one candidate a line, in pieces. */
+export function* summaryJson({ candidates, ...head }: Summary): Generator<string> {
+  yield `${JSON.stringify(head, undefined, 1).slice(0, -2)},\n "candidates": [`;
+  for (const [index, candidate] of candidates.entries()) yield `${index > 0 ? ',' : ''}\n  ${JSON.stringify(candidate)}`;
+  yield '\n ]\n}\n';
+}
+
+export function storeSource(summary: Summary, cited: ReadonlySet<string>, { records, blobs }: Store): ReportSource {
+  return {
+    summary,
+    *records() {
+      for (const body of records.bodies(cited)) yield JSON.parse(body) as AttemptRecord;
+    },
+    record: (id) => records.get(id),
+    logTail({ log }, bytes) {
+      if (!log || !blobs.has(log.digest)) return undefined;
+      const tail = Buffer.alloc(Math.min(bytes, log.size));
+      const descriptor = openSync(blobs.path(log.digest), 'r');
+      try {
+        readSync(descriptor, tail, 0, tail.length, log.size - tail.length);
+      } finally {
+        closeSync(descriptor);
+      }
+      return tail.toString();
+    },
+  };
+}
+
+/** The files that are made from a `ReportSource` alone. */
+export const REPORTS: Record<string, (source: ReportSource) => Promise<Iterable<string>>> = {
+  'results.csv': async ({ summary }) => [(await import('./csv.js')).resultsCsv(summary)],
+  'junit.xml': async ({ summary }) => [(await import('./junit.js')).junitXml(summary)],
+  'summary.md': async ({ summary }) => [(await import('./markdown.js')).markdownSummary(summary)],
+  'report.html': async (source) => [(await import('./html.js')).reportHtml(source)],
+};
+
+function digestOfPieces(pieces: Iterable<string>): string {
+  const running = createHash('sha256');
+  for (const piece of pieces) running.update(piece);
+  return running.digest('hex');
+}
+
+/** Writes a run's build outputs. A file that would not change is neither made again nor touched. */
+export async function writeResults(folder: string, { summary, artifacts }: Run, cited: ReadonlySet<string>, store: Store, whole: boolean): Promise<void> {
+  mkdirSync(folder, { recursive: true });
+  syncArtifacts(folder, artifacts, store, whole);
+
+  const stampOf = (path: string): string | undefined => {
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    return stats?.isFile() ? fileStamp(stats) : undefined;
+  };
+  const write = async (name: string, madeFrom: string, make: () => Promise<() => Iterable<string>>): Promise<void> => {
+    const path = join(folder, name);
+    const memo = `result:${summary.study}:${whole}:${name}`;
+    const stamp = stampOf(path);
+    if (stamp && store.memo.get(memo) === `${VERSION} ${madeFrom} ${stamp}`) return;
+    const pieces = await make();
+    if (!stamp || hashFile(path).digest !== digestOfPieces(pieces())) replaceFile(path, folder, (draft) => writePieces(draft, pieces()));
+    store.memo.set(memo, `${VERSION} ${madeFrom} ${stampOf(path)}`);
+  };
+
+  const [ofSummary, ofRecords] = [digestOfPieces(summaryJson(summary)), digestOfPieces([...cited].sort())];
+  const source = storeSource(summary, cited, store);
+  await write('records.jsonl', ofRecords, async () => function* () {
+    for (const body of store.records.bodies(cited)) yield `${body}\n`;
+  });
+  for (const [name, make] of Object.entries(REPORTS)) {
+    await write(name, ofSummary + ofRecords, async () => {
+      const pieces = await make(source);
+      return () => pieces;
+    });
+  }
+  await write('summary.json', ofSummary, async () => () => summaryJson(summary));
+}
