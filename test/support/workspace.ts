@@ -56,8 +56,10 @@ export class Workspace {
     const { exitCode, stdout, stderr } = await this.cli('screen', study, '--json', ...flags);
     const summary = stdout.startsWith('{') ? JSON.parse(stdout) : undefined;
     if (!summary?.candidates) throw new Error(`nx-eda gave no summary (exit ${exitCode}):\n${stdout}\n${stderr}`);
-    const partial = flags.some((flag) => /^--(candidate|stage)/.test(flag)) ? 'partial/' : '';
-    const results = `results/${summary.study}/${partial}`;
+    const partial = `results/${summary.study}/partial/`;
+    const narrowed = flags.some((flag) => /^--(candidate|stage)/.test(flag)) && existsSync(this.path(partial));
+    const results =
+      narrowed && this.read(`${partial}summary.json`).trim() === stdout ? partial : `results/${summary.study}/`;
     const lines = existsSync(this.path(results, 'records.jsonl')) ? this.read(`${results}records.jsonl`) : '';
     const records = lines
       .split('\n')

@@ -91,7 +91,8 @@ function csvColumn(text: string, column: string, file: string): string[] {
   }
   const [header = [], ...rows] = table;
   const width = (row: string[]): number => row.findLastIndex((cell) => cell !== '') + 1;
-  if (rows.length === 0 || rows.some((row) => row.length < width(header))) throw new StageFailure('incomplete', `${file} is cut short`);
+  if (rows.length === 0 || rows.some((row) => row.length < width(header)))
+    throw new StageFailure('incomplete', `${file} is cut short`);
   if (rows.some((row) => width(row) > header.length)) {
     throw new StageFailure('parser-failure', `${file} has a row with more cells than its header`);
   }

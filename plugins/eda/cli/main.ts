@@ -7,8 +7,10 @@ for (const narrowable of [
   command('screen <study>', 'send all candidates through all stages', async (study: string, flags: StudyFlags) =>
     (await studyCommands()).screenCommand(study, flags),
   ),
-  command('plan <study>', 'say what would run, why, and what it should cost', async (study: string, flags: StudyFlags) =>
-    (await studyCommands()).planCommand(study, flags),
+  command(
+    'plan <study>',
+    'say what would run, why, and what it should cost',
+    async (study: string, flags: StudyFlags) => (await studyCommands()).planCommand(study, flags),
   ),
 ]) {
   narrowable
@@ -20,8 +22,10 @@ for (const narrowable of [
     .option('--backend <name>', 'where tools run');
 }
 
-command('bind <study>', 'check the view sets and pin their digests in views.lock', async (study: string, flags: StudyFlags) =>
-  (await studyCommands()).bindCommand(study, flags),
+command(
+  'bind <study>',
+  'check the view sets and pin their digests in views.lock',
+  async (study: string, flags: StudyFlags) => (await studyCommands()).bindCommand(study, flags),
 );
 
 // A reader such as `head` may leave early.

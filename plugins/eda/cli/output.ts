@@ -15,7 +15,11 @@ export async function print(text: string): Promise<void> {
 }
 
 /** Prints a command's result as JSON or, through `format`, for people. */
-export async function printResult<Result>(result: Result, json: boolean | undefined, format: (result: Result) => string): Promise<void> {
+export async function printResult<Result>(
+  result: Result,
+  json: boolean | undefined,
+  format: (result: Result) => string,
+): Promise<void> {
   await print(json ? JSON.stringify(result, undefined, 1) : format(result));
 }
 
@@ -29,8 +33,11 @@ export async function reportingErrors(json: boolean | undefined, command: () => 
   try {
     return await command();
   } catch (error) {
-    const refusedBySystem = /^(EACCES|EPERM|EROFS|SQLITE_(CANTOPEN|READONLY|CORRUPT|NOTADB))/.test(String((error as { code?: unknown }).code));
-    if (!(error instanceof Error) || (error.name !== 'UserError' && error.name !== 'StageFailure' && !refusedBySystem)) throw error;
+    const refusedBySystem = /^(EACCES|EPERM|EROFS|SQLITE_(CANTOPEN|READONLY|CORRUPT|NOTADB))/.test(
+      String((error as { code?: unknown }).code),
+    );
+    if (!(error instanceof Error) || (error.name !== 'UserError' && error.name !== 'StageFailure' && !refusedBySystem))
+      throw error;
     const inStore = /^SQLITE/.test(String((error as { code?: unknown }).code)) ? '.nx-eda/store.db: ' : '';
     process.stderr.write(`${inStore}${plainLines(error.message).join('\n')}\n`);
     if (json) await print(JSON.stringify({ error: error.message }));

@@ -11,13 +11,19 @@ export const program = new Command('nx-eda')
  * Adds a command that takes `--json`. `run` gets its arguments and then its flags, and returns the exit code. It
  * should import what it needs, so that no command pays for another.
  */
-export function command<Arguments extends unknown[]>(usage: string, description: string, run: (...given: Arguments) => Promise<number>): Command {
+export function command<Arguments extends unknown[]>(
+  usage: string,
+  description: string,
+  run: (...given: Arguments) => Promise<number>,
+): Command {
   return program
     .command(usage)
     .description(description)
     .option('--json', 'print JSON')
     .action(async function (this: Command, ...given: unknown[]) {
-      process.exitCode = await reportingErrors(this.opts<{ json?: boolean }>().json, () => run(...(given as Arguments)));
+      process.exitCode = await reportingErrors(this.opts<{ json?: boolean }>().json, () =>
+        run(...(given as Arguments)),
+      );
     });
 }
 

@@ -46,7 +46,10 @@ export async function planCommand(study: string, flags: StudyFlags): Promise<num
 }
 
 export async function bindCommand(study: string, flags: StudyFlags): Promise<number> {
-  const [report, { formatBindReport }] = await Promise.all([bind(study, optionsOf(flags)), import('../study/views/format.js')]);
+  const [report, { formatBindReport }] = await Promise.all([
+    bind(study, optionsOf(flags)),
+    import('../study/views/format.js'),
+  ]);
   await printResult(report, flags.json, formatBindReport);
   return report.passed ? PASSED : FAILED;
 }

@@ -142,7 +142,8 @@ export class Admission {
     const { store, site } = this.session;
     const seats = prepared.options.licenses ?? {};
     const features = Object.keys(seats);
-    if (blocked.has(`budget:${asked.stage}`) || features.some((feature) => blocked.has(`seat:${feature}`))) return undefined;
+    if (blocked.has(`budget:${asked.stage}`) || features.some((feature) => blocked.has(`seat:${feature}`)))
+      return undefined;
     const wait = (what: string): undefined => void blocked.add(what);
     store.memo.flush();
     const decision = store.database.transaction((): Decision | undefined => {
@@ -156,10 +157,18 @@ export class Admission {
       const affordable = account && this.budget?.affords(account, seatCount, (stage) => this.ahead(turn.rank, stage));
       if (typeof affordable === 'object') return { kind: 'over-budget', reason: affordable.spent };
       if (affordable === 'wait') return wait(`budget:${asked.stage}`);
-      const short = features.find((feature) => store.open.seatsHeld(feature) + (seats[feature] ?? 0) > (site.seats[feature] ?? Infinity));
+      const short = features.find(
+        (feature) => store.open.seatsHeld(feature) + (seats[feature] ?? 0) > (site.seats[feature] ?? Infinity),
+      );
       if (short !== undefined) return wait(`seat:${short}`);
 
-      const draft: Draft = { asked, started: new Date().toISOString(), account, seats: seatCount, live: this.liveParts(prepared) };
+      const draft: Draft = {
+        asked,
+        started: new Date().toISOString(),
+        account,
+        seats: seatCount,
+        live: this.liveParts(prepared),
+      };
       store.open.add({ id: asked.id, owner: store.owner, body: JSON.stringify(draft) }, claim, seats);
       const lease = account && this.budget?.charge(account, asked.id, prepared.options.threads ?? 1, seatCount);
       const slots = this.slotsFor(prepared);

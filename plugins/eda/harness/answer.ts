@@ -3,15 +3,44 @@ import type { Turn } from './admission.js';
 import type { Prepared } from './translate.js';
 
 /** As much of a record as a run keeps in memory for each request. */
-export interface Answer
-  extends Pick<AttemptRecord, 'id' | 'attempt' | 'outcome' | 'reason' | 'metrics' | 'formal' | 'outputs' | 'reports' | 'log' | 'status' | 'limits' | 'stage'> {
+export interface Answer extends Pick<
+  AttemptRecord,
+  | 'id'
+  | 'attempt'
+  | 'outcome'
+  | 'reason'
+  | 'metrics'
+  | 'formal'
+  | 'outputs'
+  | 'reports'
+  | 'log'
+  | 'status'
+  | 'limits'
+  | 'stage'
+> {
   parser: string;
   source?: 'executed' | 'local' | 'remote';
 }
 
 export function answerOf(record: AttemptRecord, source: Answer['source']): Answer {
-  const { id, attempt, outcome, reason, metrics, formal, outputs, reports, log, status, limits, stage, versions } = record;
-  return { id, attempt, outcome, reason, metrics, formal, outputs, reports, log, status, limits, stage, parser: versions.parser, source };
+  const { id, attempt, outcome, reason, metrics, formal, outputs, reports, log, status, limits, stage, versions } =
+    record;
+  return {
+    id,
+    attempt,
+    outcome,
+    reason,
+    metrics,
+    formal,
+    outputs,
+    reports,
+    log,
+    status,
+    limits,
+    stage,
+    parser: versions.parser,
+    source,
+  };
 }
 
 /** Gets requests their returns: a run by running tools, a plan by saying that it would. */
@@ -22,5 +51,9 @@ export interface Resolver {
   /** Undefined where no tool was or will be started for it now. `first` is the return that a planned repeat repeats. */
   resolve(prepared: Prepared, turn: Turn, repeat: number, first?: Answer): Promise<Answer | undefined>;
   /** The id of the record of a request that could not be made. */
-  refuse(refused: Pick<Prepared, 'stage' | 'origin'>, outcome: AttemptRecord['outcome'], reason: string): string | undefined;
+  refuse(
+    refused: Pick<Prepared, 'stage' | 'origin'>,
+    outcome: AttemptRecord['outcome'],
+    reason: string,
+  ): string | undefined;
 }

@@ -45,7 +45,8 @@ export class Budget {
     for (const resource of RESOURCES) {
       if (resource === 'seats' && seats === 0) continue;
       for (const { stage, free, held } of this.store.ledger.quotas(account, resource)) {
-        if (free === 0 && held === 0) return { spent: `the ${resource} budget${stage === WHOLE_STUDY ? '' : ` of ${stage}`} is spent` };
+        if (free === 0 && held === 0)
+          return { spent: `the ${resource} budget${stage === WHOLE_STUDY ? '' : ` of ${stage}`} is spent` };
         if (free <= (resource === 'attempts' ? ahead(stage) : 0)) answer = 'wait';
       }
     }
@@ -72,7 +73,14 @@ export class Budget {
       RESOURCES.flatMap((resource) => {
         const quota = quotas[resource];
         if (quota === undefined) return [];
-        return [{ stage: stage || undefined, resource, quota, spent: this.store.ledger.balance(this.ledger, stage, resource).spent }];
+        return [
+          {
+            stage: stage || undefined,
+            resource,
+            quota,
+            spent: this.store.ledger.balance(this.ledger, stage, resource).spent,
+          },
+        ];
       }),
     );
   }
@@ -91,7 +99,8 @@ export class Lease {
     private readonly rates: Partial<Record<Resource, number>>,
   ) {
     for (const resource of RESOURCES) {
-      if (rates[resource] && (account.own[resource] ?? account.study[resource]) !== undefined) this.held.set(resource, 0);
+      if (rates[resource] && (account.own[resource] ?? account.study[resource]) !== undefined)
+        this.held.set(resource, 0);
     }
     this.renew({});
   }
@@ -108,7 +117,9 @@ export class Lease {
       const used = resource === 'cpu' ? cpuMs : wallMs * rate;
       const low = before - used < (LEASE_MS * rate) / 2;
       const wanted = used + LEASE_MS * rate - before;
-      const held = low ? this.store.ledger.reserve(this.account, this.attempt, resource, wanted, String(this.renewals++)) : before;
+      const held = low
+        ? this.store.ledger.reserve(this.account, this.attempt, resource, wanted, String(this.renewals++))
+        : before;
       this.held.set(resource, held);
       // An idle tool takes no CPU time, so that runs out only once it is used.
       const inMs = resource === 'cpu' && held > used ? Infinity : (held - used) / rate;

@@ -5,7 +5,16 @@ import type { Cause, Ending, Limit } from '../backends/backend.js';
 import { RESOURCES, type Amounts } from '../store/ledger.js';
 import { unreported } from '../store/metric.js';
 import { isReturn, type AttemptOutcome, type AttemptRecord, type Observed } from '../store/record.js';
-import { openUp, redact, removeFolder, retain, retainRedacted, secretValues, WorkFolder, type Found } from './collect.js';
+import {
+  openUp,
+  redact,
+  removeFolder,
+  retain,
+  retainRedacted,
+  secretValues,
+  WorkFolder,
+  type Found,
+} from './collect.js';
 import type { Draft } from './draft.js';
 import { readReturn, type Verdict, type Wrappers } from './read.js';
 import { isReusable, type Session } from './session.js';
@@ -54,11 +63,19 @@ function stopped(cause: Exclude<Conclusion['cause'], { kind: 'exited' }>): [Atte
 
 /** The outcome is a parser's reading of the retained files, and another parser may read them otherwise. */
 export function isReparsable({ outcome, status }: Pick<AttemptRecord, 'outcome' | 'status'>): boolean {
-  return status.parser !== 'not-run' && (isReturn(outcome) || ['parser-failure', 'incomplete', 'tool-failure'].includes(outcome));
+  return (
+    status.parser !== 'not-run' &&
+    (isReturn(outcome) || ['parser-failure', 'incomplete', 'tool-failure'].includes(outcome))
+  );
 }
 
 /** Keeps what an ended attempt left, and writes its record. With that commit its seats, claim and reserves are free. */
-export async function conclude(session: Session, draft: Draft, ending: Conclusion, wrappers: Wrappers): Promise<AttemptRecord> {
+export async function conclude(
+  session: Session,
+  draft: Draft,
+  ending: Conclusion,
+  wrappers: Wrappers,
+): Promise<AttemptRecord> {
   const { store } = session;
   const { asked, account } = draft;
   const folder = store.attemptFolder(asked.id);
@@ -84,9 +101,16 @@ export async function conclude(session: Session, draft: Draft, ending: Conclusio
 
 /** The attempt itself was charged when it was admitted. */
 function usedBy({ cost }: AttemptRecord): Amounts {
-  const amount = (observed: Observed): number | undefined => (observed === 'not-applicable' ? 0 : observed === 'unreported' ? undefined : observed);
+  const amount = (observed: Observed): number | undefined =>
+    observed === 'not-applicable' ? 0 : observed === 'unreported' ? undefined : observed;
   const wall = amount(cost.wallMs);
-  return { attempts: 0, wall, cpu: amount(cost.cpuMs) ?? wall, storage: amount(cost.storageBytes), seats: amount(cost.seatMs) };
+  return {
+    attempts: 0,
+    wall,
+    cpu: amount(cost.cpuMs) ?? wall,
+    storage: amount(cost.storageBytes),
+    seats: amount(cost.seatMs),
+  };
 }
 
 function quarantine(folder: string, parent: string, id: string): void {
@@ -95,7 +119,12 @@ function quarantine(folder: string, parent: string, id: string): void {
   renameSync(folder, join(parent, id));
 }
 
-async function inspect(session: Session, draft: Draft, { cause, confirmed, usage }: Conclusion, wrappers: Wrappers): Promise<AttemptRecord> {
+async function inspect(
+  session: Session,
+  draft: Draft,
+  { cause, confirmed, usage }: Conclusion,
+  wrappers: Wrappers,
+): Promise<AttemptRecord> {
   const { store } = session;
   const { queued, ...asked } = draft.asked;
   const { request, parser } = asked;
@@ -120,25 +149,40 @@ async function inspect(session: Session, draft: Draft, { cause, confirmed, usage
       ? Object.fromEntries(foundReports.map(({ name, path }) => [name, retainRedacted(path, secrets, store.blobs)]))
       : await retain(foundReports, store.blobs);
   const log =
-    logSize === undefined ? undefined : secrets.length > 0 ? retainRedacted(logPath, secrets, store.blobs) : await store.blobs.putFile(logPath, logSize);
+    logSize === undefined
+      ? undefined
+      : secrets.length > 0
+        ? retainRedacted(logPath, secrets, store.blobs)
+        : await store.blobs.putFile(logPath, logSize);
 
   let verdict: Verdict | undefined;
-  let [outcome, reason]: [AttemptOutcome, string | undefined] = ['unconfirmed', 'its end could not be confirmed, so its outputs are quarantined'];
+  let [outcome, reason]: [AttemptOutcome, string | undefined] = [
+    'unconfirmed',
+    'its end could not be confirmed, so its outputs are quarantined',
+  ];
   if (confirmed && cause.kind !== 'exited') [outcome, reason] = stopped(cause);
   else if (confirmed && cause.kind === 'exited') {
-    verdict = withoutSecrets(readReturn({ request, exitCode: cause.exitCode, outputs, reports, log }, parser, wrappers, store.blobs), secrets);
+    verdict = withoutSecrets(
+      readReturn({ request, exitCode: cause.exitCode, outputs, reports, log }, parser, wrappers, store.blobs),
+      secrets,
+    );
     ({ outcome, reason } = verdict);
     if (work.escaping.size > 0) {
       const links = [...work.escaping].slice(0, 3).join(', ');
-      [outcome, reason] = ['incomplete', `${links} is a link out of the work folder, which is not followed. Copy the file instead.`];
+      [outcome, reason] = [
+        'incomplete',
+        `${links} is a link out of the work folder, which is not followed. Copy the file instead.`,
+      ];
       verdict = undefined;
     } else if (log?.size && (outcome === 'tool-failure' || outcome === 'setup-failure' || outcome === 'incomplete')) {
       reason = await withHint(session, reason, store.blobs.read(log.digest).subarray(-65_536).toString());
     }
   }
-  const checkpoint = isReturn(outcome) || foundCheckpoint.length === 0 ? undefined : await retain(foundCheckpoint, store.blobs);
+  const checkpoint =
+    isReturn(outcome) || foundCheckpoint.length === 0 ? undefined : await retain(foundCheckpoint, store.blobs);
 
-  const observed = (value: number | undefined): Observed => (!launched ? 'not-applicable' : value === undefined ? 'unreported' : Math.round(value));
+  const observed = (value: number | undefined): Observed =>
+    !launched ? 'not-applicable' : value === undefined ? 'unreported' : Math.round(value);
   const wasStopped = cause.kind === 'limit' || cause.kind === 'budget' || cause.kind === 'cancelled';
   const hasFiles = Object.keys(outputs).length + Object.keys(reports).length > 0;
   return {
@@ -178,7 +222,8 @@ async function inspect(session: Session, draft: Draft, { cause, confirmed, usage
 
 function checkRoom(folder: string): void {
   const { bavail, bsize, blocks } = statfsSync(folder);
-  if (blocks > 0 && bavail * bsize < FULL_DISK_BYTES) throw Object.assign(new Error('no space left'), { code: 'ENOSPC' });
+  if (blocks > 0 && bavail * bsize < FULL_DISK_BYTES)
+    throw Object.assign(new Error('no space left'), { code: 'ENOSPC' });
 }
 
 /** A parser may quote an output, and outputs are kept as they are. */
@@ -186,7 +231,12 @@ export function withoutSecrets(verdict: Verdict, secrets: readonly string[]): Ve
   if (secrets.length === 0) return verdict;
   const clean = (text: string): string => redact(text, secrets);
   const { reason, violations, warnings } = verdict;
-  return { ...verdict, reason: reason && clean(reason), violations: violations.map(clean), warnings: warnings.map(clean) };
+  return {
+    ...verdict,
+    reason: reason && clean(reason),
+    violations: violations.map(clean),
+    warnings: warnings.map(clean),
+  };
 }
 
 async function withHint(session: Session, reason = '', log: string): Promise<string> {

@@ -18,18 +18,34 @@ const MOST_TRANSLATIONS = 200;
  * The host's files, folders and globs that each stage reads, with file lists and includes followed, found without a
  * store, a tool or an upstream return. A folder ends in `/`.
  */
-export function declaredInputs(study: Study, candidates: readonly Candidate[], results: string, env: NodeJS.ProcessEnv): Map<string, Set<string>> {
+export function declaredInputs(
+  study: Study,
+  candidates: readonly Candidate[],
+  results: string,
+  env: NodeJS.ProcessEnv,
+): Map<string, Set<string>> {
   const snapshot = new Snapshot(new Digests(new Map()), results);
-  const sources = { snapshot, placement: new Placement(study, study.variables), blobs: { read: () => Buffer.alloc(0) }, env };
+  const sources = {
+    snapshot,
+    placement: new Placement(study, study.variables),
+    blobs: { read: () => Buffer.alloc(0) },
+    env,
+  };
   const ofStage = ({ run, members, ...stage }: Stage): Set<string> => {
     const paths = [join(study.workspace, study.file), ...(study.points.file ? [study.points.file] : [])];
     if (!run) return new Set(paths);
     paths.push(...[run.wrapper, ...run.borrowed.values()].flatMap(({ files }) => files));
     for (const template of run.views.flatMap((set) => study.views.get(set) ?? [])) {
-      if (!template.unset) paths.push(join(study.folder, 'views.lock'), ...viewPaths(template.resolve({})).map((path) => resolve(study.folder, path)));
+      if (!template.unset)
+        paths.push(
+          join(study.folder, 'views.lock'),
+          ...viewPaths(template.resolve({})).map((path) => resolve(study.folder, path)),
+        );
     }
     const names = namesInRequests({ run, members, ...stage });
-    const points = candidates.flatMap(({ values }) => members.slice(0, MOST_TRANSLATIONS).map((member) => ({ ...values, ...member })));
+    const points = candidates.flatMap(({ values }) =>
+      members.slice(0, MOST_TRANSLATIONS).map((member) => ({ ...values, ...member })),
+    );
     const distinct = new Map(points.map((point) => [names.map((name) => identity(point[name])).join(), point]));
     for (const point of [...distinct.values()].slice(0, MOST_TRANSLATIONS)) {
       const files = new LenientFiles(sources, [], []);

@@ -26,7 +26,9 @@ export function diffRequests(before: Request, after: Request, digests: Pick<Dige
     });
   const rest = ({ inputs: _inputs, files: _files, env: _env, image: _image, command, ...others }: Request): Texts => ({
     command: command.join(' '),
-    ...Object.fromEntries(Object.entries(others).map(([name, value]) => [name, value === undefined ? undefined : canonicalJson(value)])),
+    ...Object.fromEntries(
+      Object.entries(others).map(([name, value]) => [name, value === undefined ? undefined : canonicalJson(value)]),
+    ),
   });
   return [
     ...manifests('input', before.inputs, after.inputs),
@@ -43,6 +45,12 @@ function changes(kind: Difference['kind'], from: Texts, to: Texts): Difference[]
     const [older, newer] = [from[name]?.split('\n'), to[name]?.split('\n')];
     const longer = (older?.length ?? 0) > (newer?.length ?? 0) ? older : newer;
     const line = longer?.findIndex((_, index) => older?.[index] !== newer?.[index]) ?? 0;
-    return { kind, name, change: !older ? 'added' : !newer ? 'removed' : 'changed', from: older?.[line], to: newer?.[line] };
+    return {
+      kind,
+      name,
+      change: !older ? 'added' : !newer ? 'removed' : 'changed',
+      from: older?.[line],
+      to: newer?.[line],
+    };
   });
 }

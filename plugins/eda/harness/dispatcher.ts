@@ -16,7 +16,11 @@ import type { Prepared } from './translate.js';
 const LONGEST_BACKOFF_MS = 300_000;
 
 function retryPolicy({ retries }: CommonOptions): { max: number; on: readonly string[]; backoff: number } {
-  const { max = 2, on = ['infrastructure-failure'], backoff = 1_000 } = typeof retries === 'object' ? retries : { max: retries };
+  const {
+    max = 2,
+    on = ['infrastructure-failure'],
+    backoff = 1_000,
+  } = typeof retries === 'object' ? retries : { max: retries };
   return { max, on, backoff };
 }
 
@@ -68,7 +72,13 @@ export class Dispatcher implements Resolver {
     let answer = await this.once(slot, prepared, turn, repeat, first);
     // The same request may be asked with other limits, or under another stage's budget.
     if (answer && this.mayEndOtherwise(answer, prepared)) {
-      answer = await this.once(`${slot}/${prepared.stage.name}/${JSON.stringify(prepared.limits)}`, prepared, turn, repeat, first);
+      answer = await this.once(
+        `${slot}/${prepared.stage.name}/${JSON.stringify(prepared.limits)}`,
+        prepared,
+        turn,
+        repeat,
+        first,
+      );
     }
     if (!answer || answer.parser === prepared.parserKey || answer.status.parser === 'not-run') return answer;
     const original = this.session.store.records.get(answer.attempt);
@@ -84,7 +94,13 @@ export class Dispatcher implements Resolver {
     return gaveUpUnderOtherLimits(answer, prepared);
   }
 
-  private once(slot: string, prepared: Prepared, turn: Turn, repeat: number, first?: Answer): Promise<Answer | undefined> {
+  private once(
+    slot: string,
+    prepared: Prepared,
+    turn: Turn,
+    repeat: number,
+    first?: Answer,
+  ): Promise<Answer | undefined> {
     const known = this.shared.get(slot);
     if (known) {
       this.admission.share(turn, known.turn);
@@ -101,7 +117,7 @@ export class Dispatcher implements Resolver {
     const policy = retryPolicy(options);
     const forced = this.rerun.has(prepared.stage.name);
     let failed: AttemptRecord | undefined;
-    for (let retries = 0; ; ) {
+    for (let retries = 0; ;) {
       const standing = prepared.isolation.reusable ? session.store.records.standing(key, repeat) : undefined;
       const found = forced || (failed && !standing?.complete) ? {} : lookUp(session, prepared, standing);
       if ('record' in found) return this.reuse(found.record, found.original);
@@ -134,7 +150,11 @@ export class Dispatcher implements Resolver {
   private reuse(record: AttemptRecord, original: AttemptRecord): Answer {
     const { cited, store } = this.session;
     cited.add(record.id).add(original.id);
-    for (let link: AttemptRecord | undefined = original; link?.parent && !cited.has(link.parent); link = store.records.get(link.parent)) {
+    for (
+      let link: AttemptRecord | undefined = original;
+      link?.parent && !cited.has(link.parent);
+      link = store.records.get(link.parent)
+    ) {
       cited.add(link.parent);
     }
     const [key = '', { wallMs }] = [record.key, original.cost];
@@ -143,13 +163,22 @@ export class Dispatcher implements Resolver {
   }
 
   /** The newest checkpoint under the same key: that of the attempt being retried, or of an earlier run's failure. */
-  private checkpointFor({ key, request, isolation }: Prepared, failed: AttemptRecord | undefined, fromEarlierRuns: boolean): AttemptRecord | undefined {
+  private checkpointFor(
+    { key, request, isolation }: Prepared,
+    failed: AttemptRecord | undefined,
+    fromEarlierRuns: boolean,
+  ): AttemptRecord | undefined {
     if (!request.checkpoint) return undefined;
     const { blobs, store } = this.session;
-    const earlier = fromEarlierRuns && isolation.reusable ? store.records.withKey(key, 20).filter(({ repeat }) => !repeat) : [];
+    const earlier =
+      fromEarlierRuns && isolation.reusable ? store.records.withKey(key, 20).filter(({ repeat }) => !repeat) : [];
     const sinceReturn = earlier.slice(0, (earlier.findIndex(({ outcome }) => isReturn(outcome)) + 1 || Infinity) - 1);
-    const [last] = [...(failed ? [failed] : []), ...sinceReturn].filter(({ checkpoint, resumedFrom }) => checkpoint ?? resumedFrom);
-    return last?.checkpoint && Object.values(last.checkpoint).every(({ digest }) => blobs.has(digest)) ? last : undefined;
+    const [last] = [...(failed ? [failed] : []), ...sinceReturn].filter(
+      ({ checkpoint, resumedFrom }) => checkpoint ?? resumedFrom,
+    );
+    return last?.checkpoint && Object.values(last.checkpoint).every(({ digest }) => blobs.has(digest))
+      ? last
+      : undefined;
   }
 
   /** Undefined if the run was interrupted before the attempt was admitted. */
@@ -164,18 +193,25 @@ export class Dispatcher implements Resolver {
     const asked = askedFor(session, prepared, lineage);
     for (const [feature, wanted] of Object.entries(prepared.options.licenses ?? {})) {
       const seats = session.site.seats[feature];
-      if (seats === undefined) session.warnings.add(`The plugin option \`seats\` has no count for ${feature}, so its seats are not limited.`);
-      else if (wanted > seats) return this.keep(refusal(asked, 'setup-failure', `it needs ${wanted} seats of ${feature}, and the site has ${seats}`));
+      if (seats === undefined)
+        session.warnings.add(`The plugin option \`seats\` has no count for ${feature}, so its seats are not limited.`);
+      else if (wanted > seats)
+        return this.keep(
+          refusal(asked, 'setup-failure', `it needs ${wanted} seats of ${feature}, and the site has ${seats}`),
+        );
     }
     const decision = await this.admission.admit({ turn, prepared, asked, seen });
     if (decision.kind === 'look-again') return decision.kind;
     if (decision.kind === 'interrupted') return undefined;
     if (decision.kind === 'over-budget') return this.keep(refusal(asked, 'over-budget', decision.reason));
-    if (decision.kind === 'expired') return this.keep(refusal(asked, 'timed-out', limitReason(decision.limit), decision.limit));
+    if (decision.kind === 'expired')
+      return this.keep(refusal(asked, 'timed-out', limitReason(decision.limit), decision.limit));
 
     const { draft, lease, releaseSlots } = decision;
     const { signal } = this.control;
-    const ending = await launch(session, { prepared, draft, lease, checkpoint: resumed?.checkpoint, signal }).finally(releaseSlots);
+    const ending = await launch(session, { prepared, draft, lease, checkpoint: resumed?.checkpoint, signal }).finally(
+      releaseSlots,
+    );
     const record = await conclude(session, draft, ending, prepared.wrappers);
     this.admission.wake();
     session.cited.add(record.id);

@@ -11,7 +11,19 @@ import { VERSION } from './version.js';
 /** What a record says before anything has run. */
 export type Asked = Omit<
   AttemptRecord,
-  'outcome' | 'reason' | 'status' | 'metrics' | 'violations' | 'formal' | 'warnings' | 'outputs' | 'reports' | 'checkpoint' | 'log' | 'times' | 'cost'
+  | 'outcome'
+  | 'reason'
+  | 'status'
+  | 'metrics'
+  | 'violations'
+  | 'formal'
+  | 'warnings'
+  | 'outputs'
+  | 'reports'
+  | 'checkpoint'
+  | 'log'
+  | 'times'
+  | 'cost'
 > & { queued: string };
 
 export type Lineage = Pick<AttemptRecord, 'kind' | 'parent' | 'repeat' | 'resumedFrom'>;
@@ -48,7 +60,12 @@ export function askedOf(session: Session, stage: Stage, origin: Origin): Asked {
     run: session.store.owner,
     ...origin,
     upstream: [],
-    versions: { nxEda: VERSION, tool: 'unreported', wrapper: stage.run?.wrapper.code ?? NOT_APPLICABLE, parser: NOT_APPLICABLE },
+    versions: {
+      nxEda: VERSION,
+      tool: 'unreported',
+      wrapper: stage.run?.wrapper.code ?? NOT_APPLICABLE,
+      parser: NOT_APPLICABLE,
+    },
     conditions: {},
     limits: {},
     backend: session.site.backend,
@@ -74,7 +91,12 @@ export function askedFor(session: Session, prepared: Prepared, lineage: Lineage)
 }
 
 /** The record of an attempt for which no tool started. `limit` is the one that ended its wait. */
-export function refusal({ queued, ...asked }: Asked, outcome: AttemptOutcome, reason: string, limit?: string): AttemptRecord {
+export function refusal(
+  { queued, ...asked }: Asked,
+  outcome: AttemptOutcome,
+  reason: string,
+  limit?: string,
+): AttemptRecord {
   const ended = new Date();
   return {
     ...asked,

@@ -26,7 +26,11 @@ export interface Course {
 }
 
 /** A request that the resolver left open: a plan would run it, and an interrupted run did not get to it. */
-export const OPEN: RequestResult = { outcome: 'cancelled', reason: 'the run was interrupted before it started', metrics: {} };
+export const OPEN: RequestResult = {
+  outcome: 'cancelled',
+  reason: 'the run was interrupted before it started',
+  metrics: {},
+};
 
 const sharedResults = new WeakMap<object, RequestResult>();
 
@@ -55,12 +59,17 @@ export class Evaluation {
   /** Formulas and gates need no waiting, so a candidate that they decide returns no promise. */
   start(): Promise<unknown> | undefined {
     for (const stage of this.course.stages.values()) {
-      const waits = [...stage.after.map((name) => this.ends.get(name)), ...stage.afterBaseline.map((name) => this.baseline?.ends.get(name))];
+      const waits = [
+        ...stage.after.map((name) => this.ends.get(name)),
+        ...stage.afterBaseline.map((name) => this.baseline?.ends.get(name)),
+      ];
       const pending = waits.filter((wait) => wait !== undefined);
       const end = pending.length === 0 ? this.enter(stage) : this.enterLater(stage, pending, this.turns(stage));
       if (end) this.ends.set(stage.name, end);
     }
-    return this.ends.size === 0 ? undefined : Promise.allSettled(this.ends.values()).then(() => Promise.all(this.ends.values()));
+    return this.ends.size === 0
+      ? undefined
+      : Promise.allSettled(this.ends.values()).then(() => Promise.all(this.ends.values()));
   }
 
   private turns(stage: Stage): Turn[] {
@@ -110,18 +119,31 @@ export class Evaluation {
     for (const gate of stage.when) {
       const open = this.test(stage, gate, member);
       if (typeof open === 'object') return open;
-      if (open === false) return shared(gate, () => ({ outcome: 'gated', reason: `the gate ${gate.text} is shut`, metrics: {} }));
+      if (open === false)
+        return shared(gate, () => ({ outcome: 'gated', reason: `the gate ${gate.text} is shut`, metrics: {} }));
       if (open) continue;
       undecided = [...gate.stages].some((name) => this.paired(name, member).some(isOpen)) || undecided;
-      undecided = [...gate.baselineStages].some((name) => this.paired(name, member, this.baseline?.results).some(isOpen)) || undecided;
-      if (!undecided) return { outcome: 'gated', reason: `the gate ${gate.text} stays shut: it reads an unreported metric`, metrics: {} };
+      undecided =
+        [...gate.baselineStages].some((name) => this.paired(name, member, this.baseline?.results).some(isOpen)) ||
+        undecided;
+      if (!undecided)
+        return {
+          outcome: 'gated',
+          reason: `the gate ${gate.text} stays shut: it reads an unreported metric`,
+          metrics: {},
+        };
     }
     let stop = undecided ? OPEN : undefined;
     for (const name of stage.requires) {
       for (const result of this.paired(name, member)) {
         if (isReturn(result.outcome)) continue;
         if (isOpen(result)) stop ??= OPEN;
-        else if (result.outcome === 'gated') stop = shared(this.course.stages.get(name) ?? result, () => ({ outcome: 'gated', reason: `${name} was gated`, metrics: {} }));
+        else if (result.outcome === 'gated')
+          stop = shared(this.course.stages.get(name) ?? result, () => ({
+            outcome: 'gated',
+            reason: `${name} was gated`,
+            metrics: {},
+          }));
         else return failure(stage, 'blocked', `it needs ${name}, which ended as ${result.outcome}`);
       }
     }
@@ -138,7 +160,9 @@ export class Evaluation {
   }
 
   private compute(stage: Stage, stops: Array<RequestResult | undefined>): undefined {
-    const results = stops.map((stop): RequestResult => (stop?.outcome === 'gated' ? stop : { outcome: 'complete', ...stop, metrics: {} }));
+    const results = stops.map((stop): RequestResult =>
+      stop?.outcome === 'gated' ? stop : { outcome: 'complete', ...stop, metrics: {} },
+    );
     this.results[stage.name] = combineMembers(stage, results);
     for (const [index, result] of results.entries()) {
       if (result.outcome !== 'gated') computeFormulas(stage, this.at(stage.members[index] ?? {}), result);
@@ -161,7 +185,10 @@ export class Evaluation {
       return pairedMembers(other, member).flatMap((index) => {
         const [one, values = {}] = [provided[index], other.members[index]];
         if (!one || unpaired.length === 0) return one ?? [];
-        return { ...one, folder: `${name}/${label(Object.fromEntries(unpaired.map((axis) => [axis, values[axis] ?? ''])))}` };
+        return {
+          ...one,
+          folder: `${name}/${label(Object.fromEntries(unpaired.map((axis) => [axis, values[axis] ?? ''])))}`,
+        };
       });
     });
   }
@@ -181,20 +208,43 @@ export class Evaluation {
     } catch (error) {
       if (!isFileError(error) && !(error instanceof Error && error.name === 'StageFailure')) throw error;
       const { outcome = 'setup-failure', message } = error as Partial<StageFailure> & Error;
-      const attempt = resolver.refuse({ stage, origin: originOf(session, stage, this.candidate, member) }, outcome, message);
+      const attempt = resolver.refuse(
+        { stage, origin: originOf(session, stage, this.candidate, member) },
+        outcome,
+        message,
+      );
       return { ...failure(stage, outcome, message), attempt };
     }
     const answer = await resolver.resolve(prepared, turn, 0);
     if (!answer) return OPEN;
     onAnswer?.(this.candidate, member, prepared, answer);
     const { outcome, reason, source, attempt, id, metrics, formal, outputs } = answer;
-    const result: RequestResult = { outcome, reason, source, key: prepared.key, attempt, record: id === attempt ? undefined : id, metrics, formal };
+    const result: RequestResult = {
+      outcome,
+      reason,
+      source,
+      key: prepared.key,
+      attempt,
+      record: id === attempt ? undefined : id,
+      metrics,
+      formal,
+    };
     if (!isReturn(outcome)) return result;
     const { provides, corner } = prepared;
-    (this.provided.get(stage.name) ?? [])[index] = { stage: stage.name, folder: stage.name, tool: stage.tool, attempt, outputs, provides, corner };
+    (this.provided.get(stage.name) ?? [])[index] = {
+      stage: stage.name,
+      folder: stage.name,
+      tool: stage.tool,
+      attempt,
+      outputs,
+      provides,
+      corner,
+    };
     if (count === 0) return result;
 
-    const again = await Promise.all(Array.from({ length: count }, (_, repeat) => resolver.resolve(prepared, turn, repeat + 1, answer)));
+    const again = await Promise.all(
+      Array.from({ length: count }, (_, repeat) => resolver.resolve(prepared, turn, repeat + 1, answer)),
+    );
     result.repeats = again.map((other) => {
       if (!other) return { outcome: OPEN.outcome, reason: OPEN.reason };
       const differs = isReturn(other.outcome) ? differences(answer, other) : undefined;

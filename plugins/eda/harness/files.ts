@@ -70,7 +70,9 @@ export class RequestFiles implements Files {
       if (found.length === 0 && this.kindOf(location) !== 'folder') throw this.missing(location);
       for (const [path, input] of found) {
         this.declare(path, { ...input, writable });
-        paths.push(...(input.live ? this.snapshot.listing(input.host).files.map(({ name }) => join(path, name)) : [path]));
+        paths.push(
+          ...(input.live ? this.snapshot.listing(input.host).files.map(({ name }) => join(path, name)) : [path]),
+        );
       }
     }
     return paths;
@@ -79,7 +81,9 @@ export class RequestFiles implements Files {
   text(source: PathOption): string {
     const [path, input] = this.file(source);
     this.declare(path, input);
-    return input.entry ? new TextDecoder().decode(this.sources.blobs.read(input.entry.digest)) : this.snapshot.text(input.host);
+    return input.entry
+      ? new TextDecoder().decode(this.sources.blobs.read(input.entry.digest))
+      : this.snapshot.text(input.host);
   }
 
   unzipped(source: PathOption): string {
@@ -124,14 +128,18 @@ export class RequestFiles implements Files {
   private declare(path: string, input: Input): void {
     const earlier = this.inputs.get(path);
     if (earlier && (earlier.host !== input.host || earlier.entry?.digest !== input.entry?.digest)) {
-      throw new StageFailure('invalid-request', `two different files would both appear as ${path}. Place one with \`as\`.`);
+      throw new StageFailure(
+        'invalid-request',
+        `two different files would both appear as ${path}. Place one with \`as\`.`,
+      );
     }
     if (!earlier?.writable) this.inputs.set(path, input);
   }
 
   private locate(source: PathOption): Location[] {
     if (typeof source === 'string') return [this.locateText(this.placement.toTool(source))];
-    if (source.as !== undefined && isAbsolute(source.as)) throw new StageFailure('invalid-request', `\`as: ${source.as}\` must be relative`);
+    if (source.as !== undefined && isAbsolute(source.as))
+      throw new StageFailure('invalid-request', `\`as: ${source.as}\` must be relative`);
     const as = source.as === undefined ? undefined : this.placement.toTool(source.as);
     let locations: Location[];
     if ('from' in source) {
@@ -163,7 +171,10 @@ export class RequestFiles implements Files {
   private only(source: PathOption): Location {
     const [location, other] = this.locate(source);
     if (location && !other) return location;
-    throw new StageFailure('invalid-request', `${location?.upstream?.mount.stage} has several members. Pair with one through \`each\`.`);
+    throw new StageFailure(
+      'invalid-request',
+      `${location?.upstream?.mount.stage} has several members. Pair with one through \`each\`.`,
+    );
   }
 
   private kindOf({ host, upstream }: Location): 'file' | 'folder' | undefined {
@@ -185,10 +196,16 @@ export class RequestFiles implements Files {
     if (upstream) {
       const { mount, name } = upstream;
       const exact = Object.hasOwn(mount.outputs, name);
-      const found = (exact ? [name] : Object.keys(mount.outputs).filter(matcher(name))).map((output): [string, Input] => [
-        placed ? join(path, exact ? '' : relative(fixedPart(name), output)) : exact ? path : join(mount.folder, output),
-        { entry: mount.outputs[output] as FileEntry, attempt: mount.attempt },
-      ]);
+      const found = (exact ? [name] : Object.keys(mount.outputs).filter(matcher(name))).map(
+        (output): [string, Input] => [
+          placed
+            ? join(path, exact ? '' : relative(fixedPart(name), output))
+            : exact
+              ? path
+              : join(mount.folder, output),
+          { entry: mount.outputs[output] as FileEntry, attempt: mount.attempt },
+        ],
+      );
       if (exact || host === undefined) return found;
       return [...found, ...this.expand({ path, host }, placed, false)];
     }
@@ -205,16 +222,24 @@ export class RequestFiles implements Files {
     let [base, at] = [host, path];
     while (this.snapshot.kind(base) !== 'folder') [base, at] = [dirname(base), placed ? at : dirname(at)];
     const pattern = relative(base, host);
-    return isGlob(pattern) ? this.snapshot.glob(base, pattern).map((name) => [join(at, name), { host: join(base, name) }]) : [];
+    return isGlob(pattern)
+      ? this.snapshot.glob(base, pattern).map((name) => [join(at, name), { host: join(base, name) }])
+      : [];
   }
 
   private missing({ path, host, upstream }: Location): StageFailure {
     if (upstream && host === undefined) {
       const outputs = Object.keys(upstream.mount.outputs).slice(0, 5).join(', ') || 'none';
-      return new StageFailure('setup-failure', `${upstream.mount.stage} has no output ${upstream.name}. It has: ${outputs}`);
+      return new StageFailure(
+        'setup-failure',
+        `${upstream.mount.stage} has no output ${upstream.name}. It has: ${outputs}`,
+      );
     }
     const shown = this.placement.toHost(path) === host && !this.placement.isExternal(path) ? path : host;
-    return new StageFailure('setup-failure', isGlob(shown ?? '') ? `no file matches ${shown}` : `there is no file ${shown}`);
+    return new StageFailure(
+      'setup-failure',
+      isGlob(shown ?? '') ? `no file matches ${shown}` : `there is no file ${shown}`,
+    );
   }
 }
 

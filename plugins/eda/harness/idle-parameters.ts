@@ -28,11 +28,15 @@ export class IdleParameters {
     if (!this.names.has(stage)) this.names.set(stage, [...new Set([...namesInRequests(stage), ...stage.axes.keys()])]);
     const names = this.names.get(stage) ?? [];
     // A test or a proof that passes for every value is as it should be.
-    const telling = !formal && (Object.keys(outputs).length > 0 || Object.values(stage.metrics).some((spec) => !spec.better || spec.unit));
+    const telling =
+      !formal &&
+      (Object.keys(outputs).length > 0 || Object.values(stage.metrics).some((spec) => !spec.better || spec.unit));
     for (const name of names) {
       const evidence = this.suspects.get(name);
       if (!evidence) continue;
-      const others = Object.keys(point).filter((other) => other !== name && (names.includes(other) || stage.requires.length > 0));
+      const others = Object.keys(point).filter(
+        (other) => other !== name && (names.includes(other) || stage.requires.length > 0),
+      );
       const group = `${stage.name}:${others.map((other) => identity(point[other])).join()}`;
       const [value, earlier] = [identity(point[name]), evidence.seen.get(group)];
       if (earlier ? earlier.value === value : evidence.seen.size >= SAMPLE) continue;
@@ -46,6 +50,9 @@ export class IdleParameters {
   warnings(): string[] {
     return [...this.suspects]
       .filter(([, { unchangedIn }]) => unchangedIn.size > 0)
-      .map(([name, { unchangedIn }]) => `Sweeping ${name} changes no output and no metric of ${[...unchangedIn].sort().join(', ')}. Does the tool read it?`);
+      .map(
+        ([name, { unchangedIn }]) =>
+          `Sweeping ${name} changes no output and no metric of ${[...unchangedIn].sort().join(', ')}. Does the tool read it?`,
+      );
   }
 }

@@ -62,7 +62,8 @@ export function applyLimits(stage: Stage, scope: Scope, result: RequestResult): 
       if (!(error instanceof ArithmeticError)) throw error;
       problem = error.message;
     }
-    if (before === 0) return { ...result, outcome: 'incomplete', reason: `the limit ${limit.text} cannot be checked: ${problem}` };
+    if (before === 0)
+      return { ...result, outcome: 'incomplete', reason: `the limit ${limit.text} cannot be checked: ${problem}` };
   }
   if (broken.length === 0) return result;
   const metrics = { ...result.metrics, violations: { value: before + broken.length } };
@@ -75,8 +76,12 @@ export function combineMembers(stage: Stage, results: readonly RequestResult[]):
     SEVERITY.indexOf(outcome) + (outcome === 'formal' && metrics.violations?.value !== 0 ? 1.5 : 0);
   const worst = results.reduce((a, b) => (rank(b) > rank(a) ? b : a));
   const counts = results.map(({ metrics }) => fromMetric(metrics.violations));
-  const violations = counts.includes(undefined) ? undefined : counts.reduce<number>((sum, count) => sum + Number(count), 0);
-  const source = (['executed', 'remote', 'local'] as const).find((kind) => results.some((result) => result.source === kind));
+  const violations = counts.includes(undefined)
+    ? undefined
+    : counts.reduce<number>((sum, count) => sum + Number(count), 0);
+  const source = (['executed', 'remote', 'local'] as const).find((kind) =>
+    results.some((result) => result.source === kind),
+  );
   return {
     outcome: worst.outcome,
     reason: worst.reason,
@@ -88,7 +93,11 @@ export function combineMembers(stage: Stage, results: readonly RequestResult[]):
 
 /** The metrics and outputs in which a repeat is unlike the first return. */
 export function differences(first: Answer, again: Answer): string[] {
-  const metrics = Object.keys(first.metrics).filter((name) => first.metrics[name]?.value !== again.metrics[name]?.value);
-  const outputs = Object.keys({ ...first.outputs, ...again.outputs }).filter((name) => first.outputs[name]?.digest !== again.outputs[name]?.digest);
+  const metrics = Object.keys(first.metrics).filter(
+    (name) => first.metrics[name]?.value !== again.metrics[name]?.value,
+  );
+  const outputs = Object.keys({ ...first.outputs, ...again.outputs }).filter(
+    (name) => first.outputs[name]?.digest !== again.outputs[name]?.digest,
+  );
   return [...metrics, ...outputs, ...(first.formal?.result === again.formal?.result ? [] : ['formal result'])];
 }

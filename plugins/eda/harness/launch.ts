@@ -23,14 +23,21 @@ export interface Launch {
 }
 
 /** Runs an admitted attempt to its end. */
-export async function launch(session: Session, { prepared, draft, lease, checkpoint, signal }: Launch): Promise<Conclusion> {
+export async function launch(
+  session: Session,
+  { prepared, draft, lease, checkpoint, signal }: Launch,
+): Promise<Conclusion> {
   let job: Job;
   try {
     job = await jobOf(session, prepared, draft.asked.id, checkpoint);
   } catch (error) {
     const failure = isFileError(error) ? new StageFailure('setup-failure', error.message) : error;
     if (!(failure instanceof StageFailure)) throw error;
-    return { cause: { kind: 'refused', outcome: failure.outcome, detail: failure.message }, confirmed: true, usage: {} };
+    return {
+      cause: { kind: 'refused', outcome: failure.outcome, detail: failure.message },
+      confirmed: true,
+      usage: {},
+    };
   }
   const backend = await session.backend();
   const control = new AbortController();
@@ -46,10 +53,13 @@ export async function launch(session: Session, { prepared, draft, lease, checkpo
     try {
       const first = lease?.renew(usage);
       if (!first) return;
-      timer = setTimeout(() => {
-        spent = first.resource;
-        interrupt();
-      }, Math.max(0, first.inMs));
+      timer = setTimeout(
+        () => {
+          spent = first.resource;
+          interrupt();
+        },
+        Math.max(0, first.inMs),
+      );
     } catch (error) {
       failure = error;
       interrupt();
@@ -67,14 +77,27 @@ export async function launch(session: Session, { prepared, draft, lease, checkpo
 }
 
 /** What a tool saw live may have changed under it, and then its return belongs to no key. */
-export async function checkLive(session: Session, { asked, live }: Draft, image: Image, ending: Conclusion): Promise<Conclusion> {
+export async function checkLive(
+  session: Session,
+  { asked, live }: Draft,
+  image: Image,
+  ending: Conclusion,
+): Promise<Conclusion> {
   if (ending.cause.kind !== 'exited') return ending;
   const folder = Object.entries(live.folders).find(([host, stamp]) => !session.snapshot.isUnchanged(host, stamp))?.[0];
-  const changed = folder ?? (image.digest === asked.request.image ? await image.changed(live.sandboxed) : "the tool's image");
-  return changed === undefined ? ending : { ...ending, cause: { kind: 'not-started', detail: changedInMidRun(changed).message } };
+  const changed =
+    folder ?? (image.digest === asked.request.image ? await image.changed(live.sandboxed) : "the tool's image");
+  return changed === undefined
+    ? ending
+    : { ...ending, cause: { kind: 'not-started', detail: changedInMidRun(changed).message } };
 }
 
-async function jobOf(session: Session, prepared: Prepared, id: string, checkpoint: Launch['checkpoint'] = {}): Promise<Job> {
+async function jobOf(
+  session: Session,
+  prepared: Prepared,
+  id: string,
+  checkpoint: Launch['checkpoint'] = {},
+): Promise<Job> {
   const { request, options, image } = prepared;
   const { blobs } = session;
   const inputs = new Map<string, JobInput>();
@@ -91,7 +114,8 @@ async function jobOf(session: Session, prepared: Prepared, id: string, checkpoin
   for (const [path, text] of Object.entries(request.files)) {
     add(path, blobs.path(blobs.put(text).digest), text.startsWith('#!') ? 'executable' : 'file');
   }
-  for (const [path, { digest, executable }] of Object.entries(checkpoint)) add(path, blobs.path(digest), executable ? 'executable' : 'file', true);
+  for (const [path, { digest, executable }] of Object.entries(checkpoint))
+    add(path, blobs.path(digest), executable ? 'executable' : 'file', true);
 
   const secrets = (request.secrets ?? []).map((name): [string, string] => [name, session.env[name] ?? '']);
   return {
@@ -115,7 +139,8 @@ async function jobOf(session: Session, prepared: Prepared, id: string, checkpoin
 async function ingest({ blobs, snapshot }: Session, path: string, input: Input): Promise<FileEntry> {
   const entry = input.entry ?? snapshot.entry(input.host);
   if (blobs.has(entry.digest)) return entry;
-  if (input.entry) throw new StageFailure('setup-failure', `the stored copy of ${path} was damaged during the run. Run again.`);
+  if (input.entry)
+    throw new StageFailure('setup-failure', `the stored copy of ${path} was damaged during the run. Run again.`);
   const content = snapshot.content(input.host);
   const { digest } = content ? blobs.put(content) : await blobs.putFile(input.host);
   if (digest !== entry.digest) throw changedInMidRun(input.host);

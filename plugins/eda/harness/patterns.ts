@@ -12,7 +12,9 @@ export function matcher(pattern: string): (path: string) => boolean {
   let matches = matchers.get(pattern);
   if (!matches) {
     const plain = trimmed(pattern);
-    const glob = isGlob(plain) && (createRequire(import.meta.url)('picomatch') as typeof import('picomatch'))([plain, `${plain}/**`]);
+    const glob =
+      isGlob(plain) &&
+      (createRequire(import.meta.url)('picomatch') as typeof import('picomatch'))([plain, `${plain}/**`]);
     matches = (path) => plain === '.' || path === plain || path.startsWith(`${plain}/`) || (glob && glob(path));
     matchers.set(pattern, matches);
   }

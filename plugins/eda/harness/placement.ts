@@ -59,7 +59,9 @@ export class Placement {
     const host = resolve(folder, path);
     if (!isAbsolute(path)) return relative(folder, host) || '.';
     const containing = [...this.roots].filter(([, root]) => isWithin(host, root));
-    const [name, root] = containing.sort(([a, one], [b, other]) => other.length - one.length || (a < b ? -1 : 1))[0] ?? [ROOT, '/'];
+    const [name, root] = containing.sort(
+      ([a, one], [b, other]) => other.length - one.length || (a < b ? -1 : 1),
+    )[0] ?? [ROOT, '/'];
     if (isWithin(host, workspace) && root.length <= workspace.length) return relative(folder, host) || '.';
     // A variable that names the file itself keeps the file's name, by which tools tell its kind.
     if (host === root && name !== ROOT) return join(EXTERNAL, name + PARENT, relative(dirname(root), host));

@@ -67,7 +67,9 @@ export async function planStudy(session: Session, selection: Selection): Promise
     }
   };
   const errors: unknown[] = [];
-  await walkCandidates({ session, resolver: planner, stages: selection.stages }, selection.candidates, count, (error) => errors.push(error));
+  await walkCandidates({ session, resolver: planner, stages: selection.stages }, selection.candidates, count, (error) =>
+    errors.push(error),
+  );
   if (errors.length > 0) throw errors[0];
   return {
     format: 1,
@@ -94,7 +96,9 @@ class Planner implements Resolver {
   ) {
     for (const { name, run } of selection.stages.values()) {
       if (!run) continue;
-      const returns = session.store.records.recent(session.study.name, name, RECENT).filter(({ outcome }) => isReturn(outcome));
+      const returns = session.store.records
+        .recent(session.study.name, name, RECENT)
+        .filter(({ outcome }) => isReturn(outcome));
       const times = returns.map(({ cost }) => cost.wallMs).filter((time) => typeof time === 'number');
       const wallMsEach = times.length > 0 ? Math.round(times.reduce((a, b) => a + b) / times.length) : 'unreported';
       this.recent.set(name, returns);
@@ -135,8 +139,16 @@ class Planner implements Resolver {
     }
     if (!isNew) return undefined;
     plan.run++;
-    const why = found.miss || repeat > 0 ? { reason: found.miss ?? 'a planned repeat', differences: [] } : this.explain(prepared);
-    this.requests.push({ stage: stage.name, candidate: origin.candidate.name, member: origin.member, key, repeat: repeat || undefined, ...why });
+    const why =
+      found.miss || repeat > 0 ? { reason: found.miss ?? 'a planned repeat', differences: [] } : this.explain(prepared);
+    this.requests.push({
+      stage: stage.name,
+      candidate: origin.candidate.name,
+      member: origin.member,
+      key,
+      repeat: repeat || undefined,
+      ...why,
+    });
     return undefined;
   }
 
@@ -144,16 +156,22 @@ class Planner implements Resolver {
   private explain({ key, request, origin }: Prepared): Pick<PlannedRequest, 'reason' | 'since' | 'differences'> {
     const { records, digests } = this.session.store;
     const [failed] = records.withKey(key, 1);
-    if (failed) return { reason: `its last attempt ended as ${failed.outcome}`, since: failed.attempt, differences: [] };
+    if (failed)
+      return { reason: `its last attempt ended as ${failed.outcome}`, since: failed.attempt, differences: [] };
     const members = this.selection.stages.get(origin.stage)?.members.length ?? 1;
     const own = records
       .recent(origin.study, origin.stage, RECENT * members, origin.candidate.id)
       .filter(({ outcome, member }) => isReturn(outcome) && JSON.stringify(member) === JSON.stringify(origin.member));
     const [nearest] = (own.length > 0 ? own : (this.recent.get(origin.stage) ?? []))
-      .flatMap((record) => (record.request ? [{ record, differences: diffRequests(record.request, request, digests) }] : []))
+      .flatMap((record) =>
+        record.request ? [{ record, differences: diffRequests(record.request, request, digests) }] : [],
+      )
       .sort((a, b) => a.differences.length - b.differences.length);
     if (!nearest) return { reason: 'it has never run', differences: [] };
-    const reason = own.length > 0 ? 'it differs from its last return' : `it is new, and differs from that of ${nearest.record.candidate.name}`;
+    const reason =
+      own.length > 0
+        ? 'it differs from its last return'
+        : `it is new, and differs from that of ${nearest.record.candidate.name}`;
     return { reason, since: nearest.record.attempt, differences: nearest.differences };
   }
 }

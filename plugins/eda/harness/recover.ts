@@ -18,7 +18,9 @@ const ORPHANED = 'the run that started it died';
 export async function recoverAttempts(session: Session): Promise<void> {
   const { open, owners, owner } = session.store;
   const orphans = open.list().filter((attempt) => attempt.owner !== owner && !owners.isAlive(attempt.owner));
-  await Promise.all(orphans.filter((attempt) => open.takeOver(attempt, owner)).map((attempt) => close(session, attempt)));
+  await Promise.all(
+    orphans.filter((attempt) => open.takeOver(attempt, owner)).map((attempt) => close(session, attempt)),
+  );
 }
 
 /** A run can die between an attempt's record and the removal of its folder. */
@@ -49,7 +51,12 @@ async function close(session: Session, { id, body }: OpenAttempt): Promise<void>
   if (ending.cause.kind === 'exited') {
     try {
       wrappers = await currentParser(session, draft);
-      ending = await checkLive(session, draft, await session.images.resolve(draft.live.image, draft.live.needs), ending);
+      ending = await checkLive(
+        session,
+        draft,
+        await session.images.resolve(draft.live.image, draft.live.needs),
+        ending,
+      );
     } catch (error) {
       ending = giveUp(`${ORPHANED}, and its return cannot be checked: ${(error as Error).message}`);
     }

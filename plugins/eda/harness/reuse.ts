@@ -11,12 +11,20 @@ import type { Prepared } from './translate.js';
 export type Lookup = { record: AttemptRecord; original: AttemptRecord } | { miss?: string };
 
 export function isIntact({ blobs }: Session, { outputs, reports, log }: AttemptRecord): boolean {
-  return [...Object.values(outputs), ...Object.values(reports), ...(log ? [log] : [])].every(({ digest }) => blobs.has(digest));
+  return [...Object.values(outputs), ...Object.values(reports), ...(log ? [log] : [])].every(({ digest }) =>
+    blobs.has(digest),
+  );
 }
 
 /** A prover that gave up may not with more time or memory. */
-export function gaveUpUnderOtherLimits({ formal, limits }: Pick<AttemptRecord, 'formal' | 'limits'>, prepared: Prepared): boolean {
-  return formal?.result === 'unknown' && (limits.runMs !== prepared.limits.runMs || limits.memoryBytes !== prepared.limits.memoryBytes);
+export function gaveUpUnderOtherLimits(
+  { formal, limits }: Pick<AttemptRecord, 'formal' | 'limits'>,
+  prepared: Prepared,
+): boolean {
+  return (
+    formal?.result === 'unknown' &&
+    (limits.runMs !== prepared.limits.runMs || limits.memoryBytes !== prepared.limits.memoryBytes)
+  );
 }
 
 export function lookUp(session: Session, prepared: Prepared, standing: Standing | undefined): Lookup {
@@ -26,7 +34,8 @@ export function lookUp(session: Session, prepared: Prepared, standing: Standing 
   if (!isIntact(session, original)) return { miss: 'a stored file of its return is damaged or was removed' };
   const known = knownReading(session, prepared, original);
   const record = known ?? reparse(session, prepared, original);
-  if (gaveUpUnderOtherLimits({ formal: record.formal, limits: original.limits }, prepared)) return { miss: 'the prover gave up under other limits' };
+  if (gaveUpUnderOtherLimits({ formal: record.formal, limits: original.limits }, prepared))
+    return { miss: 'the prover gave up under other limits' };
   if (isReturn(record.outcome) && !standing.complete && !session.dry) {
     session.store.records.markComplete(prepared.key, original.repeat ?? 0, standing.seq);
   }
@@ -35,7 +44,11 @@ export function lookUp(session: Session, prepared: Prepared, standing: Standing 
   return stands ? { record, original } : { miss: `its last attempt ended as ${record.outcome}` };
 }
 
-export function knownReading({ store }: Session, { parserKey }: Prepared, original: AttemptRecord): AttemptRecord | undefined {
+export function knownReading(
+  { store }: Session,
+  { parserKey }: Prepared,
+  original: AttemptRecord,
+): AttemptRecord | undefined {
   return original.versions.parser === parserKey ? original : store.records.parsed(original, parserKey);
 }
 
@@ -43,9 +56,23 @@ export function knownReading({ store }: Session, { parserKey }: Prepared, origin
 export function reparse(session: Session, prepared: Prepared, original: AttemptRecord): AttemptRecord {
   const { outputs, reports, log, status } = original;
   const { request, parser, wrappers } = prepared;
-  const read = readReturn({ request, exitCode: status.exitCode ?? 0, outputs, reports, log }, parser, wrappers, session.blobs);
-  const { artifacts, parser: parsed, toolVersion, ...verdict } = withoutSecrets(read, secretValues(request.secrets, session.env));
-  const { queued, ...asked } = askedFor(session, prepared, { kind: 'reparse', parent: original.id, repeat: original.repeat });
+  const read = readReturn(
+    { request, exitCode: status.exitCode ?? 0, outputs, reports, log },
+    parser,
+    wrappers,
+    session.blobs,
+  );
+  const {
+    artifacts,
+    parser: parsed,
+    toolVersion,
+    ...verdict
+  } = withoutSecrets(read, secretValues(request.secrets, session.env));
+  const { queued, ...asked } = askedFor(session, prepared, {
+    kind: 'reparse',
+    parent: original.id,
+    repeat: original.repeat,
+  });
   const record: AttemptRecord = {
     ...asked,
     attempt: original.attempt,

@@ -62,7 +62,12 @@ export async function runStudy(session: Session, selection: Selection, interrupt
   };
   const candidates = Array.from<CandidateResult>({ length: selection.candidates.length });
   try {
-    await walkCandidates(course, selection.candidates, (done, rank) => (candidates[rank] = resultOf(study, selection, done)), fail);
+    await walkCandidates(
+      course,
+      selection.candidates,
+      (done, rank) => (candidates[rank] = resultOf(study, selection, done)),
+      fail,
+    );
     await dispatcher.close();
   } finally {
     interruption?.removeEventListener('abort', interrupt);
@@ -80,8 +85,15 @@ export async function runStudy(session: Session, selection: Selection, interrupt
     passed: reason === undefined,
     reason: reason && signal.aborted ? 'the run was interrupted' : reason,
     counts: { executed: dispatcher.executed.size, reused: reused.length, gated, failed },
-    parameters: Object.fromEntries([...study.points.parameters].map(([name, { unit, derived }]) => [name, { unit, derived }])),
-    stages: Object.fromEntries([...selection.stages].map(([name, { tool, after, axes, metrics }]) => [name, { tool, after, axes: [...axes.keys()], metrics }])),
+    parameters: Object.fromEntries(
+      [...study.points.parameters].map(([name, { unit, derived }]) => [name, { unit, derived }]),
+    ),
+    stages: Object.fromEntries(
+      [...selection.stages].map(([name, { tool, after, axes, metrics }]) => [
+        name,
+        { tool, after, axes: [...axes.keys()], metrics },
+      ]),
+    ),
     objectives: { minimize: texts(study.objectives.minimize), maximize: texts(study.objectives.maximize) },
     baseline: study.points.baseline?.id,
     budget: budget?.lines() ?? [],
@@ -97,7 +109,11 @@ function experimentOf({ study, inputs, snapshot }: Session): string {
   return digestOf([study.definition, file && snapshot.entry(file).digest, Object.fromEntries(inputs)]);
 }
 
-export function resultOf({ objectives }: Study, selection: Pick<Selection, 'stages'>, { candidate, results, scope }: Evaluation): CandidateResult {
+export function resultOf(
+  { objectives }: Study,
+  selection: Pick<Selection, 'stages'>,
+  { candidate, results, scope }: Evaluation,
+): CandidateResult {
   const stages: CandidateResult['stages'] = {};
   for (const name of selection.stages.keys()) if (results[name]) stages[name] = results[name];
   const goals = [...objectives.minimize, ...objectives.maximize];
@@ -106,7 +122,8 @@ export function resultOf({ objectives }: Study, selection: Pick<Selection, 'stag
     name: candidate.name,
     parameters: toValues(candidate.values),
     stages,
-    objectives: goals.length > 0 ? Object.fromEntries(goals.map((goal) => [goal.text, objectiveValue(goal, scope)])) : undefined,
+    objectives:
+      goals.length > 0 ? Object.fromEntries(goals.map((goal) => [goal.text, objectiveValue(goal, scope)])) : undefined,
   };
 }
 

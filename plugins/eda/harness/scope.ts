@@ -13,7 +13,10 @@ const positions = new WeakMap<Stage, Array<[string, Map<unknown, number>]>>();
 function memberResult(stage: Stage, result: StageResult, member: Point): RequestResult | undefined {
   let axes = positions.get(stage);
   if (!axes) {
-    axes = [...stage.axes].map(([axis, { values = [] }]) => [axis, new Map(values.map((value, index) => [value, index]))]);
+    axes = [...stage.axes].map(([axis, { values = [] }]) => [
+      axis,
+      new Map(values.map((value, index) => [value, index])),
+    ]);
     positions.set(stage, axes);
   }
   let index = 0;
@@ -22,13 +25,20 @@ function memberResult(stage: Stage, result: StageResult, member: Point): Request
 }
 
 /** What expressions read for one candidate. */
-export function scopeOf(stages: ReadonlyMap<string, Stage>, values: Point, own: Results, baseline: Results = {}): Scope {
+export function scopeOf(
+  stages: ReadonlyMap<string, Stage>,
+  values: Point,
+  own: Results,
+  baseline: Results = {},
+): Scope {
   return {
     values,
     member: {},
     metric(name, metric, member, ofBaseline) {
       const [stage, result] = [stages.get(name), (ofBaseline ? baseline : own)[name]];
-      const value = fromMetric((stage && result?.members ? memberResult(stage, result, member) : result)?.metrics[metric]);
+      const value = fromMetric(
+        (stage && result?.members ? memberResult(stage, result, member) : result)?.metrics[metric],
+      );
       return value === undefined ? undefined : toFraction(value);
     },
   };

@@ -26,18 +26,28 @@ export function select(study: Study, { stage, candidates: filters = [], rerun = 
   for (const { run } of stages.values()) if (run?.unset) throw run.unset;
   const running = [...stages.values()].filter(({ run }) => run).map(({ name }) => name);
   const unknown = rerun.find((name) => !running.includes(name));
-  if (unknown !== undefined) throw new UserError(`--rerun: no stage "${unknown}" of this run has a tool. ${suggest(unknown, running)}`);
+  if (unknown !== undefined)
+    throw new UserError(`--rerun: no stage "${unknown}" of this run has a tool. ${suggest(unknown, running)}`);
 
   const all = study.points.list();
   const chosen = new Set(filters.flatMap((filter) => matching(study, all, filter)));
   const readsBaseline = [...stages.values()].some(({ afterBaseline }) => afterBaseline.length > 0);
-  const candidates = filters.length === 0 ? all : all.filter((one) => chosen.has(one) || (readsBaseline && one.id === study.points.baseline?.id));
-  return { stages, candidates, rerun: new Set(rerun), whole: filters.length === 0 && stages.size === study.stages.length };
+  const candidates =
+    filters.length === 0
+      ? all
+      : all.filter((one) => chosen.has(one) || (readsBaseline && one.id === study.points.baseline?.id));
+  return {
+    stages,
+    candidates,
+    rerun: new Set(rerun),
+    whole: filters.length === 0 && stages.size === study.stages.length,
+  };
 }
 
 export function stagesUpTo(study: Study, last: string | undefined): Map<string, Stage> {
   const names = study.stages.map(({ name }) => name);
-  if (last !== undefined && !names.includes(last)) throw new UserError(`${study.file} has no stage "${last}". ${suggest(last, names)}`);
+  if (last !== undefined && !names.includes(last))
+    throw new UserError(`${study.file} has no stage "${last}". ${suggest(last, names)}`);
   const wanted = new Set(last === undefined ? names : [last]);
   for (const { name, after, afterBaseline } of study.stages.toReversed()) {
     if (wanted.has(name)) for (const earlier of [...after, ...afterBaseline]) wanted.add(earlier);
@@ -50,7 +60,12 @@ function matching({ points }: Study, all: readonly Candidate[], filter: string):
   if (!filter.includes('=')) {
     const named = all.filter(({ name, id }) => name === filter || id === filter);
     if (named.length > 0) return named;
-    throw fail(`no candidate has this name. ${suggest(filter, all.slice(0, 1_000).map(({ name }) => name))}`);
+    throw fail(
+      `no candidate has this name. ${suggest(
+        filter,
+        all.slice(0, 1_000).map(({ name }) => name),
+      )}`,
+    );
   }
   const wanted = filter.split(/,(?=\s*\w+=)/).map((pair) => {
     const [name, text] = [pair.slice(0, pair.indexOf('=')).trim(), pair.slice(pair.indexOf('=') + 1)];
@@ -58,7 +73,9 @@ function matching({ points }: Study, all: readonly Candidate[], filter: string):
     if (!parameter) throw fail(`unknown parameter "${name}". ${suggest(name, points.parameters.keys())}`);
     return { name, text, value: fromText(text, parameter, fail) };
   });
-  const found = all.filter(({ values }) => wanted.every(({ name, text, value }) => values[name] === value || values[name] === text));
+  const found = all.filter(({ values }) =>
+    wanted.every(({ name, text, value }) => values[name] === value || values[name] === text),
+  );
   if (found.length === 0) throw fail('no candidate has these values');
   return found;
 }

@@ -71,11 +71,19 @@ export class Session implements FileSources {
     [this.env, this.site, this.blobs] = [env, site, store.blobs];
     this.snapshot = new Snapshot(store.digests, results);
     this.placement = new Placement(study, study.variables);
-    this.images = new Images({ workspace: root, folder: `${store.folder}/images`, digests: store.digests, site: site.images, env });
+    this.images = new Images({
+      workspace: root,
+      folder: `${store.folder}/images`,
+      digests: store.digests,
+      site: site.images,
+      env,
+    });
   }
 
   backend(): Promise<Backend> {
-    return (this.backendOnce ??= import('../backends/local.js').then(({ LocalBackend }) => new LocalBackend({ env: this.env })));
+    return (this.backendOnce ??= import('../backends/local.js').then(
+      ({ LocalBackend }) => new LocalBackend({ env: this.env }),
+    ));
   }
 
   isolation(embedded: boolean): Promise<Isolation> | Isolation {
@@ -92,7 +100,8 @@ export class Session implements FileSources {
 
   private async chooseIsolation(): Promise<Isolation> {
     const { isolation } = this.site;
-    if (typeof isolation === 'object') return { name: `container:${isolation.container}`, sandboxed: false, reusable: true };
+    if (typeof isolation === 'object')
+      return { name: `container:${isolation.container}`, sandboxed: false, reusable: true };
     if (isolation === 'none') return { name: 'none', sandboxed: false, reusable: true };
     const problem = (await import('../backends/bubblewrap.js')).sandboxProblem(this.env)?.replace(/\.$/, '');
     if (problem === undefined) return SANDBOX;

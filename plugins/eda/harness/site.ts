@@ -7,10 +7,15 @@ import { siteImage } from '../backends/images/site.js';
 export const siteSchema = z.strictObject({
   studies: listOf(z.string().min(1)).default(['studies']),
   jobs: z.int().positive().default(availableParallelism()),
-  isolation: z.union([z.enum(['auto', 'bubblewrap', 'none']), z.strictObject({ container: z.string().min(1) })]).default('auto'),
+  isolation: z
+    .union([z.enum(['auto', 'bubblewrap', 'none']), z.strictObject({ container: z.string().min(1) })])
+    .default('auto'),
   backend: z.enum(['local']).default('local'),
   images: z
-    .record(z.string().refine((name) => name !== 'path' && name !== 'embedded', 'this image is built in'), siteImage)
+    .record(
+      z.string().refine((name) => name !== 'path' && name !== 'embedded', 'this image is built in'),
+      siteImage,
+    )
     .default({}),
   seats: z.record(z.string(), z.int().nonnegative()).default({}),
 });

@@ -57,7 +57,8 @@ export class Snapshot {
   text(path: string): string {
     return remember(this.texts, path, () => {
       const { digest, size } = this.entry(path);
-      if (size > LARGEST_TEXT_BYTES) throw new StageFailure('invalid-request', `${path} is larger than the limit of 256 MiB for a source`);
+      if (size > LARGEST_TEXT_BYTES)
+        throw new StageFailure('invalid-request', `${path} is larger than the limit of 256 MiB for a source`);
       const content = this.content(path) ?? readFileSync(path);
       if (!this.content(path) && sha256(content) !== digest) throw changedInMidRun(path);
       return new TextDecoder().decode(content);
@@ -91,7 +92,10 @@ export class Snapshot {
   }
 
   private walk(folder: string): Listing {
-    return walk(folder, { links: 'follow', skip: (path) => NEVER_INPUT.has(basename(path)) || path === this.resultsFolder });
+    return walk(folder, {
+      links: 'follow',
+      skip: (path) => NEVER_INPUT.has(basename(path)) || path === this.resultsFolder,
+    });
   }
 
   private stat(path: string): Stats | undefined {

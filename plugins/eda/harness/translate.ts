@@ -53,7 +53,12 @@ const PADDING = '_/';
 
 export function originOf(session: Session, stage: Stage, { id, name, values }: Candidate, member: Point): Origin {
   const candidate = { id, name, parameters: toValues(values) };
-  return { study: session.study.name, stage: stage.name, candidate, member: stage.axes.size > 0 ? toValues(member) : undefined };
+  return {
+    study: session.study.name,
+    stage: stage.name,
+    candidate,
+    member: stage.axes.size > 0 ? toValues(member) : undefined,
+  };
 }
 
 /** Throws a `StageFailure` where the request is refused. */
@@ -70,7 +75,8 @@ export async function translate(
   const options = use.common.resolve(point);
   const imageName = options.image ?? tool.image ?? 'path';
   const embedded = imageName === 'embedded';
-  if (embedded && tool.image !== 'embedded') throw new StageFailure('invalid-request', `${stage.tool} has no embedded image`);
+  if (embedded && tool.image !== 'embedded')
+    throw new StageFailure('invalid-request', `${stage.tool} has no embedded image`);
   const needed = upstream.filter((provided) => stage.needs.includes(provided.stage));
   const corner = options.corner ?? (tool.inheritsViews ? inheritedCorner(needed) : undefined);
   const sets: CheckedSet[] = [];
@@ -87,7 +93,11 @@ export async function translate(
   });
   const [program = ''] = invocation.command;
   const imageNeeds = {
-    programs: [...(files.inputs.has(trimmed(program)) || /^[^/].*\//.test(program) ? [] : [program]), ...(invocation.programs ?? []), ...(options.uses ?? [])],
+    programs: [
+      ...(files.inputs.has(trimmed(program)) || /^[^/].*\//.test(program) ? [] : [program]),
+      ...(invocation.programs ?? []),
+      ...(options.uses ?? []),
+    ],
     optionalPrograms: invocation.optionalPrograms ?? [],
     data: invocation.data ?? [],
   };
@@ -95,8 +105,14 @@ export async function translate(
   const isolation = await session.isolation(embedded);
 
   const outputs = sorted([...(invocation.outputs ?? []), ...(options.outputs ?? [])].map(trimmed));
-  const read = [...Object.values(options.metrics ?? {}).flatMap(({ file }) => file ?? []), ...(options.parse ?? []).flatMap((lent) => lent.files ?? [])];
-  const reports = [...(invocation.reports ?? []), ...read.map(trimmed).filter((path) => !outputs.some((output) => matcher(output)(path)))];
+  const read = [
+    ...Object.values(options.metrics ?? {}).flatMap(({ file }) => file ?? []),
+    ...(options.parse ?? []).flatMap((lent) => lent.files ?? []),
+  ];
+  const reports = [
+    ...(invocation.reports ?? []),
+    ...read.map(trimmed).filter((path) => !outputs.some((output) => matcher(output)(path))),
+  ];
   checkPaths(invocation, [...outputs, ...reports], files.inputs);
   const request: Request = {
     format: 1,
@@ -113,7 +129,8 @@ export async function translate(
     image: image.digest,
     isolation: isolation.name,
   };
-  for (const [path, { host }] of files.inputs) if (host !== undefined) session.inputs.set(path, request.inputs[path] ?? '');
+  for (const [path, { host }] of files.inputs)
+    if (host !== undefined) session.inputs.set(path, request.inputs[path] ?? '');
   session.inputs.set(`image:${image.digest}`, imageName);
 
   const lenders = [...use.borrowed.values()];
@@ -125,7 +142,10 @@ export async function translate(
     metrics: stage.metrics,
     checks: checksOf(options, use),
   };
-  const seed = point.seed !== undefined && (use.params.includes('seed') || use.options.names.has('seed')) ? toValues({ seed: point.seed }) : {};
+  const seed =
+    point.seed !== undefined && (use.params.includes('seed') || use.options.names.has('seed'))
+      ? toValues({ seed: point.seed })
+      : {};
   return {
     stage,
     origin: originOf(session, stage, candidate, member),
@@ -143,8 +163,17 @@ export async function translate(
     limits: limitsOf(options, session.startedAt),
     provides: invocation.provides ?? {},
     corner,
-    conditions: { corner: corner ?? 'not-applicable', seed: 'not-applicable', ...seed, threads: options.threads ?? 1, ...invocation.conditions },
-    views: sets.length > 0 ? Object.fromEntries(sets.map(({ name, digest, waived }) => [name, { digest, waived }])) : undefined,
+    conditions: {
+      corner: corner ?? 'not-applicable',
+      seed: 'not-applicable',
+      ...seed,
+      threads: options.threads ?? 1,
+      ...invocation.conditions,
+    },
+    views:
+      sets.length > 0
+        ? Object.fromEntries(sets.map(({ name, digest, waived }) => [name, { digest, waived }]))
+        : undefined,
   };
 }
 
@@ -153,11 +182,19 @@ export function parserCode(harness: Digest, wrappers: ReadonlyArray<{ code: Dige
 }
 
 /** Declares the stage's own `inputs`, then lets the wrapper speak. */
-export function invoke(use: ToolUse, point: Point, { inputs = [] }: CommonOptions, context: Context): Invocation<unknown> {
+export function invoke(
+  use: ToolUse,
+  point: Point,
+  { inputs = [] }: CommonOptions,
+  context: Context,
+): Invocation<unknown> {
   try {
     for (const source of inputs) {
       if (typeof source === 'string' && isAbsolute(source) && context.files.place(source).startsWith('_external/')) {
-        throw new StageFailure('invalid-request', `${source} lies outside the workspace. Say where the tool finds it: { from: …, as: NAME }.`);
+        throw new StageFailure(
+          'invalid-request',
+          `${source} lies outside the workspace. Say where the tool finds it: { from: …, as: NAME }.`,
+        );
       }
       context.files.add(source);
     }
@@ -173,7 +210,9 @@ export function invoke(use: ToolUse, point: Point, { inputs = [] }: CommonOption
 
 /** An input that cannot be read: no permission, a loop of links, a file that vanished. */
 export function isFileError(error: unknown): error is NodeJS.ErrnoException {
-  return /^(EACCES|ENOENT|ELOOP|EISDIR|ENOTDIR|EPERM)$/.test(String((error as NodeJS.ErrnoException | undefined)?.code));
+  return /^(EACCES|ENOENT|ELOOP|EISDIR|ENOTDIR|EPERM)$/.test(
+    String((error as NodeJS.ErrnoException | undefined)?.code),
+  );
 }
 
 function sorted(items: readonly string[]): string[] {
@@ -187,7 +226,10 @@ function unlessEmpty(items: readonly string[]): string[] | undefined {
 function inheritedCorner(needed: readonly Provided[]): string | undefined {
   const [corner, other] = new Set(needed.flatMap((provided) => provided.corner ?? []));
   if (other === undefined) return corner;
-  throw new StageFailure('invalid-request', `the stages that it needs ran at the corners ${corner} and ${other}. Give it a \`corner\`.`);
+  throw new StageFailure(
+    'invalid-request',
+    `the stages that it needs ran at the corners ${corner} and ${other}. Give it a \`corner\`.`,
+  );
 }
 
 function asUpstream({ stage, tool, folder, outputs, provides }: Provided): Upstream {
@@ -196,17 +238,29 @@ function asUpstream({ stage, tool, folder, outputs, provides }: Provided): Upstr
 
 function placeSet(set: CheckedSet, files: RequestFiles): CheckedSet {
   const place = (path: string): string => files.place(path);
-  const liberty = set.liberty.map((view) => ({ path: place(view.path), get library() { return view.library; } }));
+  const liberty = set.liberty.map((view) => ({
+    path: place(view.path),
+    get library() {
+      return view.library;
+    },
+  }));
   return { ...set, liberty, lef: set.lef.map(place), verilog: set.verilog.map(place), upf: set.upf.map(place) };
 }
 
-function checkPaths({ files = {} }: Invocation<unknown>, written: readonly string[], inputs: ReadonlyMap<string, Input>): void {
+function checkPaths(
+  { files = {} }: Invocation<unknown>,
+  written: readonly string[],
+  inputs: ReadonlyMap<string, Input>,
+): void {
   const refuse = (reason: string): StageFailure => new StageFailure('invalid-request', reason);
   for (const path of [...Object.keys(files), ...written]) {
-    if (isAbsolute(path) || isWithin(trimmed(path), '..')) throw refuse(`${path} must lie in the folder in which the tool starts`);
+    if (isAbsolute(path) || isWithin(trimmed(path), '..'))
+      throw refuse(`${path} must lie in the folder in which the tool starts`);
     const input = inputs.get(path);
-    if (input && Object.hasOwn(files, path)) throw refuse(`the input ${path} has the name of a file that the wrapper writes. Place it with \`as\`.`);
-    if (input && !input.writable) throw refuse(`${path} is both an input and an output. Declare it as { from: ${path}, writable: true }.`);
+    if (input && Object.hasOwn(files, path))
+      throw refuse(`the input ${path} has the name of a file that the wrapper writes. Place it with \`as\`.`);
+    if (input && !input.writable)
+      throw refuse(`${path} is both an input and an output. Declare it as { from: ${path}, writable: true }.`);
   }
 }
 
@@ -219,7 +273,13 @@ function workingFolder({ study }: Session, paths: Iterable<string>): string {
   return join(PADDING.repeat(climbs), mirror);
 }
 
-function environment(session: Session, use: ToolUse, point: Point, options: CommonOptions, invocation: Invocation<unknown>): Record<string, string> {
+function environment(
+  session: Session,
+  use: ToolUse,
+  point: Point,
+  options: CommonOptions,
+  invocation: Invocation<unknown>,
+): Record<string, string> {
   const callers = (name: string): string => {
     const value = session.env[name];
     if (value === undefined) throw new StageFailure('setup-failure', `the environment variable ${name} is not set`);
@@ -238,7 +298,13 @@ function environment(session: Session, use: ToolUse, point: Point, options: Comm
 }
 
 function checksOf({ expect, exit, denied, metrics, parse }: CommonOptions, use: ToolUse): Checks {
-  return { expect, exit, denied, metrics, parse: parse?.map(({ tool, files }) => ({ tool: use.borrowed.get(tool)?.id ?? tool, files })) };
+  return {
+    expect,
+    exit,
+    denied,
+    metrics,
+    parse: parse?.map(({ tool, files }) => ({ tool: use.borrowed.get(tool)?.id ?? tool, files })),
+  };
 }
 
 function limitsOf({ timeout, queue, deadline, memory, disk, log }: CommonOptions, startedAt: number): JobLimits {

@@ -33,13 +33,17 @@ export function tally(study: Study, candidates: readonly CandidateResult[], whol
     }
   }
   let reason: string | undefined;
-  if (failed + blocked > 0) reason = `${failed + blocked} of the requests ${failed + blocked === 1 ? 'has' : 'have'} no complete return`;
-  else if (study.pass === 'all' && violations > 0) reason = `${violations} of the returns ${violations === 1 ? 'has' : 'have'} a violation`;
+  if (failed + blocked > 0)
+    reason = `${failed + blocked} of the requests ${failed + blocked === 1 ? 'has' : 'have'} no complete return`;
+  else if (study.pass === 'all' && violations > 0)
+    reason = `${violations} of the returns ${violations === 1 ? 'has' : 'have'} a violation`;
   else if (baselineViolates) reason = 'the baseline has a violation';
   else if (whole && !candidates.some(({ stages }) => Object.values(stages).every(cameThrough))) {
     reason = 'no candidate came through every stage clean';
   }
-  const warnings = [...varying].map(([stage, names]) => `Repeats of ${stage} differ from its first return in ${[...names].slice(0, 5).join(', ')}.`);
+  const warnings = [...varying].map(
+    ([stage, names]) => `Repeats of ${stage} differ from its first return in ${[...names].slice(0, 5).join(', ')}.`,
+  );
   return { gated, failed, reason, warnings };
 }
 

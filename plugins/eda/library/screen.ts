@@ -23,7 +23,10 @@ export interface ScreenOptions extends StudyOptions {
 /** Sends a study's candidates through its stages, and writes `results/STUDY/`. `study` is its name or path. */
 export async function screen(study: string, options: ScreenOptions = {}): Promise<Summary> {
   const opened = await openStudy(study, options.stage ?? 'screen', options);
-  const { workspace, study: { name } } = opened;
+  const {
+    workspace,
+    study: { name },
+  } = opened;
   const selection = select(opened.study, options);
   const results = join(workspace.results, name, selection.whole ? '' : 'partial');
   return withStore(
@@ -44,12 +47,16 @@ export async function plan(study: string, options: StudyOptions = {}): Promise<P
   const opened = await openStudy(study, 'plan', options);
   const selection = select(opened.study, options);
   const { planStudy } = await import('../harness/plan.js');
-  return withStore(opened.workspace, (store) => planStudy(new Session(opened.study, store, opened.workspace, true), selection));
+  return withStore(opened.workspace, (store) =>
+    planStudy(new Session(opened.study, store, opened.workspace, true), selection),
+  );
 }
 
 /** Checks the study's view sets and, if all pass, pins their digests in `views.lock`. */
 export async function bind(study: string, options: WorkspaceOptions = {}): Promise<BindReport> {
   const opened = await openStudy(study, 'bind', options);
   for (const { unset } of opened.study.views.values()) if (unset) throw unset;
-  return withStore(opened.workspace, async (store) => (await new Session(opened.study, store, opened.workspace, false).views()).bind());
+  return withStore(opened.workspace, async (store) =>
+    (await new Session(opened.study, store, opened.workspace, false).views()).bind(),
+  );
 }

@@ -12,8 +12,12 @@ export const STUDY_FILE = 'study.yaml';
 export function findStudies({ root, site }: Pick<Workspace, 'root' | 'site'>): string[] {
   const below = (folder: string): string[] => {
     if (existsSync(join(folder, STUDY_FILE))) return [join(folder, STUDY_FILE)];
-    const children = statSync(folder, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(folder, { withFileTypes: true }) : [];
-    const folders = children.filter((child) => child.isDirectory() && !/^(\..*|node_modules|results)$/.test(child.name));
+    const children = statSync(folder, { throwIfNoEntry: false })?.isDirectory()
+      ? readdirSync(folder, { withFileTypes: true })
+      : [];
+    const folders = children.filter(
+      (child) => child.isDirectory() && !/^(\..*|node_modules|results)$/.test(child.name),
+    );
     return folders.flatMap((child) => below(join(folder, child.name)));
   };
   return [...new Set(site.studies.flatMap((folder) => below(resolve(root, folder))))].sort();
@@ -35,18 +39,29 @@ function locate(workspace: Workspace, wanted: string, cwd: string): string {
   const files = findStudies(workspace);
   const path = resolve(cwd, wanted);
   const byPath = wanted.includes('/') || wanted === '.' || wanted.endsWith('.yaml');
-  const given = byPath ? [join(path, STUDY_FILE), path].find((one) => statSync(one, { throwIfNoEntry: false })?.isFile()) : undefined;
+  const given = byPath
+    ? [join(path, STUDY_FILE), path].find((one) => statSync(one, { throwIfNoEntry: false })?.isFile())
+    : undefined;
   const names = new Map(files.map((file) => [file, studyName(file)]));
   const name = given === undefined ? wanted : (names.get(given) ?? studyName(given));
   const [file, twin] = new Set([...(given ? [given] : []), ...files.filter((one) => names.get(one) === name)]);
-  if (!file) throw new UserError(`there is no study "${wanted}" under ${workspace.site.studies.join(', ')}. ${suggest(wanted, names.values())}`);
+  if (!file)
+    throw new UserError(
+      `there is no study "${wanted}" under ${workspace.site.studies.join(', ')}. ${suggest(wanted, names.values())}`,
+    );
   if (relative(workspace.root, file).startsWith('..')) throw new UserError(`${file} lies outside the workspace`);
   if (!twin) return file;
-  throw new UserError(`${relative(workspace.root, file)} and ${relative(workspace.root, twin)} are both named "${name}". Give one another \`name\`.`);
+  throw new UserError(
+    `${relative(workspace.root, file)} and ${relative(workspace.root, twin)} are both named "${name}". Give one another \`name\`.`,
+  );
 }
 
 /** Reads a study with the environment that `nx run STUDY:TARGET` would give it. */
-export async function openStudy(wanted: string, target: string, options: WorkspaceOptions): Promise<{ workspace: Workspace; study: Study }> {
+export async function openStudy(
+  wanted: string,
+  target: string,
+  options: WorkspaceOptions,
+): Promise<{ workspace: Workspace; study: Study }> {
   const cwd = options.cwd ?? process.cwd();
   const file = locate(openWorkspace(options), wanted, cwd);
   const workspace = openWorkspace(options, taskEnvFiles(findRoot(cwd), dirname(file), target));

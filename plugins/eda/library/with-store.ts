@@ -3,7 +3,11 @@ import { UserError } from '../study/errors.js';
 import type { Workspace } from './workspace.js';
 
 /** Opens the store for the length of `use`. `usedBy` names the study whose blobs `gc` should free last. */
-export async function withStore<Result>(workspace: Workspace, use: (store: Store) => Promise<Result> | Result, usedBy?: string): Promise<Result> {
+export async function withStore<Result>(
+  workspace: Workspace,
+  use: (store: Store) => Promise<Result> | Result,
+  usedBy?: string,
+): Promise<Result> {
   try {
     const store = new Store(workspace.state);
     try {
@@ -13,6 +17,8 @@ export async function withStore<Result>(workspace: Workspace, use: (store: Store
     }
   } catch (error) {
     if (!isDiskFull(error)) throw error;
-    throw new UserError(`the disk that holds ${workspace.root} is full. Free some space, for example with \`nx-eda gc\`, and run again: recorded returns are kept.`);
+    throw new UserError(
+      `the disk that holds ${workspace.root} is full. Free some space, for example with \`nx-eda gc\`, and run again: recorded returns are kept.`,
+    );
   }
 }

@@ -27,23 +27,36 @@ const require = createRequire(import.meta.url);
 export function findRoot(cwd: string): string {
   for (let folder = resolve(cwd); ; folder = dirname(folder)) {
     if (existsSync(join(folder, 'nx.json'))) return folder;
-    if (folder === '/') throw new UserError(`there is no nx.json in ${cwd} or above it. Run \`npx nx g nx-eda:init\` in the workspace.`);
+    if (folder === '/')
+      throw new UserError(`there is no nx.json in ${cwd} or above it. Run \`npx nx g nx-eda:init\` in the workspace.`);
   }
 }
 
 /** `envFiles` are read before the root's own, as Nx does for a task. */
-export function openWorkspace({ cwd = process.cwd(), env = process.env, site }: WorkspaceOptions = {}, envFiles: readonly string[] = []): Workspace {
+export function openWorkspace(
+  { cwd = process.cwd(), env = process.env, site }: WorkspaceOptions = {},
+  envFiles: readonly string[] = [],
+): Workspace {
   const root = findRoot(cwd);
   const rootFiles = ['.env.local', '.local.env', '.env'].map((name) => join(root, name));
   const full = env.NX_LOAD_DOT_ENV_FILES === 'false' ? env : withEnvFiles(env, [...envFiles, ...rootFiles]);
-  return { root, state: join(root, '.nx-eda'), results: join(root, 'results'), env: full, site: readSite(pluginOptions(root), full, site) };
+  return {
+    root,
+    state: join(root, '.nx-eda'),
+    results: join(root, 'results'),
+    env: full,
+    site: readSite(pluginOptions(root), full, site),
+  };
 }
 
 /** The `.env` files that Nx reads for a target of the project in `folder`, in its order, less the root's general ones. */
 export function taskEnvFiles(root: string, folder: string, target: string): string[] {
   const forTarget = [`.env.${target}.local`, `.env.${target}`, `.${target}.local.env`, `.${target}.env`];
   const general = ['.env.local', '.local.env', '.env'];
-  return [...[...forTarget, ...general].map((name) => join(folder, name)), ...forTarget.map((name) => join(root, name))];
+  return [
+    ...[...forTarget, ...general].map((name) => join(folder, name)),
+    ...forTarget.map((name) => join(root, name)),
+  ];
 }
 
 function withEnvFiles(env: NodeJS.ProcessEnv, paths: readonly string[]): NodeJS.ProcessEnv {
@@ -60,9 +73,13 @@ function pluginOptions(root: string): object {
   const { parse, printParseErrorCode } = require('jsonc-parser') as typeof import('jsonc-parser');
   const text = readUserFile(join(root, 'nx.json'), 'nx.json', 4 << 20);
   const errors: import('jsonc-parser').ParseError[] = [];
-  const json = parse(text, errors, { allowTrailingComma: true }) as { plugins?: Array<{ plugin?: string; options?: object }> } | undefined;
+  const json = parse(text, errors, { allowTrailingComma: true }) as
+    { plugins?: Array<{ plugin?: string; options?: object }> } | undefined;
   const [error] = errors;
-  if (error) throw new UserError(`nx.json:${text.slice(0, error.offset).split('\n').length}: ${printParseErrorCode(error.error)}`);
+  if (error)
+    throw new UserError(
+      `nx.json:${text.slice(0, error.offset).split('\n').length}: ${printParseErrorCode(error.error)}`,
+    );
   return json?.plugins?.find((entry) => entry.plugin === PLUGIN)?.options ?? {};
 }
 
@@ -82,5 +99,7 @@ export function readSite(written: object, env: NodeJS.ProcessEnv, overrides: Sit
   const result = validate(siteSchema, options);
   if ('data' in result) return result.data;
   const { path, message } = result.problem;
-  throw new UserError(`${origins.get(String(path[0])) ?? `nx.json, option ${path.join('.')} of ${PLUGIN}`}: ${message}`);
+  throw new UserError(
+    `${origins.get(String(path[0])) ?? `nx.json, option ${path.join('.')} of ${PLUGIN}`}: ${message}`,
+  );
 }

@@ -9,7 +9,12 @@ import { replaceFile } from './replace.js';
  * Makes `artifacts/` hold copies of what the requests kept, and nothing else. Narrowed runs share their folder, so
  * with `whole` false only the folders of this run's own requests are cleared.
  */
-export function syncArtifacts(results: string, artifacts: Run['artifacts'], { blobs, digests }: Store, whole: boolean): void {
+export function syncArtifacts(
+  results: string,
+  artifacts: Run['artifacts'],
+  { blobs, digests }: Store,
+  whole: boolean,
+): void {
   const root = join(results, 'artifacts');
   const wanted = new Map<string, FileEntry>();
   const folders = new Set<string>();

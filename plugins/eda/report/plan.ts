@@ -4,7 +4,13 @@ import { budgetName, budgetUse, counted, formatDuration, formatValues, plain, sh
 
 const MOST_GROUPS = 20;
 const MOST_NAMES = 4;
-const KINDS: Record<Difference['kind'], string> = { input: 'input', tool: 'tool file', script: 'script', variable: 'variable', option: 'option' };
+const KINDS: Record<Difference['kind'], string> = {
+  input: 'input',
+  tool: 'tool file',
+  script: 'script',
+  variable: 'variable',
+  option: 'option',
+};
 
 export function formatDifference({ kind, name, change, from, to }: Difference): string {
   const values = [from, to].flatMap((text) => (text === undefined ? [] : [shorten(plain(text.trim()), 100)]));
@@ -25,21 +31,32 @@ export function formatPlan(plan: Plan): string {
   let [atLeastMs, atMostMs] = [0, 0];
   const untimed: string[] = [];
   for (const [name, { run, reuse, later, gated, wallMsEach }] of Object.entries(plan.stages)) {
-    const parts = [`${run} to run`, `${reuse} to reuse`, later > 0 && `${later} known once earlier stages have run`, gated > 0 && `${gated} gated`];
+    const parts = [
+      `${run} to run`,
+      `${reuse} to reuse`,
+      later > 0 && `${later} known once earlier stages have run`,
+      gated > 0 && `${gated} gated`,
+    ];
     lines.push(`  ${name.padEnd(width)}  ${parts.filter(Boolean).join(', ')}`);
-    if (wallMsEach !== 'unreported') [atLeastMs, atMostMs] = [atLeastMs + run * wallMsEach, atMostMs + (run + later) * wallMsEach];
+    if (wallMsEach !== 'unreported')
+      [atLeastMs, atMostMs] = [atLeastMs + run * wallMsEach, atMostMs + (run + later) * wallMsEach];
     else if (run + later > 0) untimed.push(name);
   }
 
   const groups = new Map<string, string[]>();
   for (const request of plan.requests) {
-    const why = [`${request.stage}: ${plain(request.reason)}`, ...some(request.differences.map(formatDifference), 8).map((line) => `  ${line}`)].join('\n');
+    const why = [
+      `${request.stage}: ${plain(request.reason)}`,
+      ...some(request.differences.map(formatDifference), 8).map((line) => `  ${line}`),
+    ].join('\n');
     const names = groups.get(why) ?? [];
     names.push(nameOf(request));
     groups.set(why, names);
   }
-  for (const [why, names] of [...groups].slice(0, MOST_GROUPS)) lines.push('', why, `  for ${some(names, MOST_NAMES).join(', ')}`);
-  if (groups.size > MOST_GROUPS) lines.push('', `${counted(groups.size - MOST_GROUPS, 'more cause')}: --json lists every request.`);
+  for (const [why, names] of [...groups].slice(0, MOST_GROUPS))
+    lines.push('', why, `  for ${some(names, MOST_NAMES).join(', ')}`);
+  if (groups.size > MOST_GROUPS)
+    lines.push('', `${counted(groups.size - MOST_GROUPS, 'more cause')}: --json lists every request.`);
   for (const { stage, outcome, reason, count } of plan.problems.slice(0, MOST_GROUPS)) {
     lines.push('', `${stage}: ${counted(count, 'request')} would end as ${outcome}`, `  ${plain(reason)}`);
   }

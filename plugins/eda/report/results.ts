@@ -15,7 +15,8 @@ import type { ReportSource } from './source.js';
 /** The summary as JSON, one candidate a line, in pieces. */
 export function* summaryJson({ candidates, ...head }: Summary): Generator<string> {
   yield `${JSON.stringify(head, undefined, 1).slice(0, -2)},\n "candidates": [`;
-  for (const [index, candidate] of candidates.entries()) yield `${index > 0 ? ',' : ''}\n  ${JSON.stringify(candidate)}`;
+  for (const [index, candidate] of candidates.entries())
+    yield `${index > 0 ? ',' : ''}\n  ${JSON.stringify(candidate)}`;
   yield '\n ]\n}\n';
 }
 
@@ -55,7 +56,13 @@ function digestOfPieces(pieces: Iterable<string>): string {
 }
 
 /** Writes a run's build outputs. A file that would not change is neither made again nor touched. */
-export async function writeResults(folder: string, { summary, artifacts }: Run, cited: ReadonlySet<string>, store: Store, whole: boolean): Promise<void> {
+export async function writeResults(
+  folder: string,
+  { summary, artifacts }: Run,
+  cited: ReadonlySet<string>,
+  store: Store,
+  whole: boolean,
+): Promise<void> {
   mkdirSync(folder, { recursive: true });
   syncArtifacts(folder, artifacts, store, whole);
 
@@ -69,15 +76,21 @@ export async function writeResults(folder: string, { summary, artifacts }: Run, 
     const stamp = stampOf(path);
     if (stamp && store.memo.get(memo) === `${VERSION} ${madeFrom} ${stamp}`) return;
     const pieces = await make();
-    if (!stamp || hashFile(path).digest !== digestOfPieces(pieces())) replaceFile(path, folder, (draft) => writePieces(draft, pieces()));
+    if (!stamp || hashFile(path).digest !== digestOfPieces(pieces()))
+      replaceFile(path, folder, (draft) => writePieces(draft, pieces()));
     store.memo.set(memo, `${VERSION} ${madeFrom} ${stampOf(path)}`);
   };
 
   const [ofSummary, ofRecords] = [digestOfPieces(summaryJson(summary)), digestOfPieces([...cited].sort())];
   const source = storeSource(summary, cited, store);
-  await write('records.jsonl', ofRecords, async () => function* () {
-    for (const body of store.records.bodies(cited)) yield `${body}\n`;
-  });
+  await write(
+    'records.jsonl',
+    ofRecords,
+    async () =>
+      function* () {
+        for (const body of store.records.bodies(cited)) yield `${body}\n`;
+      },
+  );
   for (const [name, make] of Object.entries(REPORTS)) {
     await write(name, ofSummary + ofRecords, async () => {
       const pieces = await make(source);

@@ -71,7 +71,10 @@ export class Ledger {
   }
 
   unfinished(subject: string): Array<{ ledger: string; owner: string }> {
-    const rows = this.database.rows<[string, string]>('SELECT ledger, owner FROM open_ledgers WHERE subject = ?', subject);
+    const rows = this.database.rows<[string, string]>(
+      'SELECT ledger, owner FROM open_ledgers WHERE subject = ?',
+      subject,
+    );
     return rows.map(([ledger, owner]) => ({ ledger, owner }));
   }
 

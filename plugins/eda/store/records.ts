@@ -104,7 +104,13 @@ export class Records {
   recent(study: string, stage: string, most: number, candidate?: string): AttemptRecord[] {
     const rest = 'study = ? AND stage = ? AND key IS NOT NULL ORDER BY seq DESC LIMIT ?';
     if (candidate === undefined) return this.select(`WHERE ${rest}`, study, stage, most);
-    return this.select(`INDEXED BY records_by_candidate WHERE candidate = ? AND ${rest}`, candidate, study, stage, most);
+    return this.select(
+      `INDEXED BY records_by_candidate WHERE candidate = ? AND ${rest}`,
+      candidate,
+      study,
+      stage,
+      most,
+    );
   }
 
   private select(clauses: string, ...parameters: Array<string | number>): AttemptRecord[] {

@@ -73,7 +73,9 @@ function checkFormat(folder: string, owner: string): void {
   }
   const format = readFileSync(path, 'utf8').trim();
   if (Number(format) === STORE_FORMAT) return;
-  throw new UserError(`${folder} has format ${format}, and this nx-eda reads format ${STORE_FORMAT}. Upgrade nx-eda; nothing was changed.`);
+  throw new UserError(
+    `${folder} has format ${format}, and this nx-eda reads format ${STORE_FORMAT}. Upgrade nx-eda; nothing was changed.`,
+  );
 }
 
 /** The error of a write to a full disk or past a quota, from Node or from SQLite. */

@@ -25,7 +25,10 @@ export function readCandidateRows(
   if (lines.length > LIMITS.candidates + 1_000) {
     throw new UserError(`${file}: more rows than the limit of ${count(LIMITS.candidates)} candidates`);
   }
-  const at = (line: number): Fail => (message) => errorAt({ file, line, text: lines[line - 1] }, message);
+  const at =
+    (line: number): Fail =>
+    (message) =>
+      errorAt({ file, line, text: lines[line - 1] }, message);
   const known = [...declared.keys(), ...mentioned];
   const nameOf = (cell: string): string | undefined => {
     const plain = cell.trim().replace(/[\s-]+/g, '_');
@@ -34,7 +37,9 @@ export function readCandidateRows(
   const header = findHeader(lines, nameOf);
   if (!header) {
     const first = lines.findIndex((line) => line.trim() !== '') + 1;
-    throw first ? at(first)('no header line names a parameter that the study uses') : new UserError(`${file}: the file is empty`);
+    throw first
+      ? at(first)('no header line names a parameter that the study uses')
+      : new UserError(`${file}: the file is empty`);
   }
   const records: Array<{ cells: string[]; line: number }> = [];
   try {
@@ -56,7 +61,9 @@ export function readCandidateRows(
   const names = (head?.cells ?? []).map((cell) => {
     const name = nameOf(cell);
     if (cell === '' || name) return name;
-    throw at(header.index + 1)(`the study uses no parameter "${cell}". ${suggest(cell, declared.size ? declared.keys() : known)}`);
+    throw at(header.index + 1)(
+      `the study uses no parameter "${cell}". ${suggest(cell, declared.size ? declared.keys() : known)}`,
+    );
   });
   const twice = names.find((name, index) => name && names.indexOf(name) < index);
   if (twice) throw at(header.index + 1)(`two columns are named ${twice}`);
@@ -66,7 +73,8 @@ export function readCandidateRows(
   return rows.map(({ cells, line }) => {
     const fail = at(line);
     const values: Record<string, Scalar> = {};
-    if (cells.some((cell, index) => cell !== '' && !names[index])) throw fail('this row has a value in a column without a name');
+    if (cells.some((cell, index) => cell !== '' && !names[index]))
+      throw fail('this row has a value in a column without a name');
     for (const [index, name] of names.entries()) {
       if (!name) continue;
       const cell = cells[index]?.trim();
@@ -74,7 +82,9 @@ export function readCandidateRows(
       if (!cell) throw fail(`no value for ${name}`);
       const ambiguous = GROUPED_NUMBER.test(cell) || (header.delimiter === ';' && THOUSANDS_OR_DECIMAL.test(cell));
       if (ambiguous && !parameter.values?.includes(cell)) {
-        throw fail(`"${cell}" may have a decimal comma or a thousands separator. Write it like 1500 or 1.5, between commas.`);
+        throw fail(
+          `"${cell}" may have a decimal comma or a thousands separator. Write it like 1500 or 1.5, between commas.`,
+        );
       }
       const value = fromText(cell, parameter, fail);
       const first = firstValues.get(name) ?? value;
@@ -89,7 +99,10 @@ export function readCandidateRows(
 }
 
 /** The line among the first ones that names the most parameters. What stands above it is a title. */
-function findHeader(lines: string[], nameOf: (cell: string) => string | undefined): { index: number; delimiter: string } | undefined {
+function findHeader(
+  lines: string[],
+  nameOf: (cell: string) => string | undefined,
+): { index: number; delimiter: string } | undefined {
   let best: { index: number; delimiter: string; named: number } | undefined;
   for (const [index, line] of lines.slice(0, 20).entries()) {
     for (const delimiter of [',', ';', '\t', '|']) {

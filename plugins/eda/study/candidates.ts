@@ -24,8 +24,16 @@ export interface Points {
   file?: string;
 }
 
-export async function readPoints(spec: StudySpec, document: StudyDocument, workspace: string, folder: string): Promise<Points> {
-  const at = (...path: PropertyKey[]): Fail => (message) => document.error(path, message);
+export async function readPoints(
+  spec: StudySpec,
+  document: StudyDocument,
+  workspace: string,
+  folder: string,
+): Promise<Points> {
+  const at =
+    (...path: PropertyKey[]): Fail =>
+    (message) =>
+      document.error(path, message);
   const given = new Map<string, Parameter>();
   for (const [name, sweep] of Object.entries(spec.parameters ?? {})) {
     const parameter = readSweep(sweep, LIMITS.candidates, at('parameters', name));
@@ -54,7 +62,8 @@ export async function readPoints(spec: StudySpec, document: StudyDocument, works
     if (parameters.has(name)) throw fail(`${name} is already a parameter`);
     const { value, unit } = typeof computed === 'string' ? { value: computed, unit: undefined } : computed;
     const expression = compileExpression(value, vocabulary, fail, unit);
-    if (expression.unit && !expression.unitName) throw fail(`say in which unit tools get ${name}: { value: …, unit: … }`);
+    if (expression.unit && !expression.unitName)
+      throw fail(`say in which unit tools get ${name}: { value: …, unit: … }`);
     derived.set(name, { expression, fail });
     parameters.set(name, { unit: expression.unitName, derived: true });
   }
@@ -80,7 +89,9 @@ export async function readPoints(spec: StudySpec, document: StudyDocument, works
   }
   const list = (): Candidate[] => {
     if (size > LIMITS.candidates) {
-      throw at(rows ? 'candidates' : 'parameters')(`${count(size)} points are more than the limit of ${count(LIMITS.candidates)}`);
+      throw at(rows ? 'candidates' : 'parameters')(
+        `${count(size)} points are more than the limit of ${count(LIMITS.candidates)}`,
+      );
     }
     const distinct = new Map<string, Candidate>();
     for (const candidate of candidates()) distinct.set(candidate.id, candidate);

@@ -59,7 +59,8 @@ export class StudyDocument {
         throw this.errorAtNode(node, `aliases expand more often than the limit of ${count(LIMITS.aliases)}`);
       }
       const target = node.resolve(this.yaml);
-      if (!target) throw this.errorAtNode(node, `no anchor &${node.source}. Put quotes around a glob that starts with *.`);
+      if (!target)
+        throw this.errorAtNode(node, `no anchor &${node.source}. Put quotes around a glob that starts with *.`);
       return this.convert(target, depth + 1);
     }
     if (isSeq(node)) return node.items.map((item) => this.convert(item, depth + 1));
@@ -79,7 +80,10 @@ export class StudyDocument {
     const magnitude = parseQuantity(node.source ?? '')?.magnitude;
     const exact = magnitude && toExact(magnitude);
     if (exact !== undefined) return exact;
-    throw this.errorAtNode(node, `${node.source} cannot be kept exactly as a number. Put it in quotes to pass it as text.`);
+    throw this.errorAtNode(
+      node,
+      `${node.source} cannot be kept exactly as a number. Put it in quotes to pass it as text.`,
+    );
   }
 }
 

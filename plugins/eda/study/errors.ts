@@ -42,5 +42,7 @@ export function suggest(name: string, valid: Iterable<string>): string {
   const near = lookalike(name, names);
   if (near !== undefined) return `Did you mean "${near}"?`;
   if (names.length === 0) return 'There are none.';
-  return names.length <= 8 ? `Valid here: ${names.join(', ')}.` : `The nearest is "${byDistance(name, names)[0]?.other}".`;
+  return names.length <= 8
+    ? `Valid here: ${names.join(', ')}.`
+    : `The nearest is "${byDistance(name, names)[0]?.other}".`;
 }

@@ -19,7 +19,8 @@ export const count = (value: number | bigint): string => value.toLocaleString('e
 export function readUserFile(path: string, shown: string, mostBytes: number): string {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats?.isFile()) throw new UserError(`${shown}: there is no such file`);
-  if (stats.size > mostBytes) throw new UserError(`${shown}: the file is larger than the limit of ${mostBytes >> 20} MiB`);
+  if (stats.size > mostBytes)
+    throw new UserError(`${shown}: the file is larger than the limit of ${mostBytes >> 20} MiB`);
   const text = new TextDecoder().decode(readFileSync(path));
   const damaged = text.search(/[\0\uFFFD]/u);
   if (damaged < 0) return text;

@@ -16,8 +16,16 @@ export function namesInRequests({ run }: Stage): string[] {
 }
 
 /** Compiles the stages' expressions, and returns the stages in an order in which they can run. */
-export function linkStages(drafts: readonly Draft[], spec: StudySpec, vocabulary: Vocabulary, document: StudyDocument): Stage[] {
-  const at = (stage: Stage, ...path: Path): Fail => (message) => document.error(['stages', stage.name, ...path], message);
+export function linkStages(
+  drafts: readonly Draft[],
+  spec: StudySpec,
+  vocabulary: Vocabulary,
+  document: StudyDocument,
+): Stage[] {
+  const at =
+    (stage: Stage, ...path: Path): Fail =>
+    (message) =>
+      document.error(['stages', stage.name, ...path], message);
   // A formula without a unit takes that of its value, which others must know. So find the order first, and compile in it.
   for (const draft of drafts) findDependencies(draft, spec, vocabulary);
   const ordered = inOrder(drafts, (stage, cycle) => at(stage)(`stages wait for each other: ${cycle.join(' → ')}`));
@@ -30,16 +38,24 @@ export function linkStages(drafts: readonly Draft[], spec: StudySpec, vocabulary
     stage.when = when.map((text, index) => compileExpression(text, before, at(stage, 'when', index)));
     stage.limits = limits.map((text, index) => compileExpression(text, afterwards, at(stage, 'limits', index)));
     if (stage.run) {
-      stage.run.repeats.when = draft.repeatWhen.map((text, index) => compileExpression(text, before, at(stage, 'repeats', 'when', index)));
+      stage.run.repeats.when = draft.repeatWhen.map((text, index) =>
+        compileExpression(text, before, at(stage, 'repeats', 'when', index)),
+      );
     }
     const others = (expressions: Iterable<Expression>): string[] =>
       [...expressions].flatMap(({ stages }) => [...stages]).filter((name) => name !== stage.name);
     stage.requires = [...new Set([...stage.requires, ...others(stage.formulas.values())])];
     stage.after = [...new Set([...stage.requires, ...others(expressionsOf(stage))])];
     stage.afterBaseline = [...new Set(expressionsOf(stage).flatMap(({ baselineStages }) => [...baselineStages]))];
-    const early = [...stage.when, ...stage.formulas.values()].find(({ baselineStages }) => baselineStages.has(stage.name));
+    const early = [...stage.when, ...stage.formulas.values()].find(({ baselineStages }) =>
+      baselineStages.has(stage.name),
+    );
     if (early) throw at(stage)(`${early.text} reads this stage's own result for the baseline before there is one`);
-    checkAxes(stage, ordered.map((other) => other.stage), (...path) => at(stage, ...path));
+    checkAxes(
+      stage,
+      ordered.map((other) => other.stage),
+      (...path) => at(stage, ...path),
+    );
   }
   return ordered.map(({ stage }) => stage);
 }
@@ -54,7 +70,10 @@ function findDependencies({ stage, formulas, repeatWhen }: Draft, spec: StudySpe
     const remaining = longer.reduce((rest, other) => rest.replaceAll(`${other}.`, ' '), text);
     return new RegExp(`(?<!\\w)${name}\\.[A-Za-z_]`).test(remaining);
   };
-  stage.after = [...stage.requires, ...[...stages.keys()].filter((name) => name !== stage.name && text.includes(name) && isRead(name))];
+  stage.after = [
+    ...stage.requires,
+    ...[...stages.keys()].filter((name) => name !== stage.name && text.includes(name) && isRead(name)),
+  ];
 }
 
 function inOrder(drafts: readonly Draft[], cycleError: (stage: Stage, cycle: string[]) => Error): Draft[] {
@@ -74,7 +93,8 @@ function inOrder(drafts: readonly Draft[], cycleError: (stage: Stage, cycle: str
 function compileFormulas({ stage, formulas }: Draft, vocabulary: Vocabulary, at: (...path: Path) => Fail): void {
   const earlier: Record<string, MetricSpec> = {};
   for (const [name, computed] of Object.entries(formulas)) {
-    const { value, unit, better } = typeof computed === 'string' ? { value: computed, unit: undefined, better: undefined } : computed;
+    const { value, unit, better } =
+      typeof computed === 'string' ? { value: computed, unit: undefined, better: undefined } : computed;
     const fail = at('metrics', name, 'value');
     const own = { name: stage.name, axes: stage.axes, metrics: { ...earlier } };
     const expression = compileExpression(value, { ...vocabulary, own }, fail, unit);
@@ -91,8 +111,10 @@ function checkAxes(stage: Stage, stages: readonly Stage[], at: (...path: Path) =
     const partners = stages.filter(({ name, axes }) => stage.after.includes(name) && axes.has(axis));
     for (const partner of partners) {
       const lacking = values.find((value) => !partner.axes.get(axis)?.values?.includes(value));
-      if (lacking !== undefined) throw at('each', axis)(`${partner.name} has no member with ${axis} = ${scalarText(lacking)} to pair with`);
+      if (lacking !== undefined)
+        throw at('each', axis)(`${partner.name} has no member with ${axis} = ${scalarText(lacking)} to pair with`);
     }
-    if (partners.length === 0 && !read.has(axis)) throw at('each', axis)(`nothing in ${stage.name} uses ${axis}, so its members would be all alike`);
+    if (partners.length === 0 && !read.has(axis))
+      throw at('each', axis)(`nothing in ${stage.name} uses ${axis}, so its members would be all alike`);
   }
 }

@@ -27,7 +27,10 @@ const sweep = z.union([
 
 export type Sweep = z.infer<typeof sweep>;
 
-const computed = z.union([expression, z.strictObject({ value: expression, unit: unit.optional(), better: better.optional() })]);
+const computed = z.union([
+  expression,
+  z.strictObject({ value: expression, unit: unit.optional(), better: better.optional() }),
+]);
 
 export type Computed = z.infer<typeof computed>;
 
@@ -53,7 +56,15 @@ export const fixedShape = {
     .describe('Planned attempts beyond the first, for every candidate or those for which `when` holds.'),
 };
 
-const retryable = z.enum(['setup-failure', 'infrastructure-failure', 'tool-failure', 'incomplete', 'timed-out', 'cancelled', 'unconfirmed']);
+const retryable = z.enum([
+  'setup-failure',
+  'infrastructure-failure',
+  'tool-failure',
+  'incomplete',
+  'timed-out',
+  'cancelled',
+  'unconfirmed',
+]);
 
 const ownPath = z
   .string()
@@ -71,7 +82,9 @@ export const commonShape = {
     .union([z.record(identifier, scalar), listOf(identifier)])
     .optional()
     .describe("Variables to set, or the names of the caller's to pass. Part of the key."),
-  secrets: listOf(identifier).optional().describe("The caller's variables to pass, kept out of keys, records and logs."),
+  secrets: listOf(identifier)
+    .optional()
+    .describe("The caller's variables to pass, kept out of keys, records and logs."),
   threads: z.int().positive().optional().describe('How many of the jobs an attempt takes.'),
   licenses: z.record(z.string(), z.int().positive()).optional().describe('Seats that an attempt holds, by feature.'),
   licenseServers: listOf(z.string().regex(/^\d{1,5}@[\w.-]+$/, 'expected port@host')).optional(),
@@ -90,7 +103,11 @@ export const commonShape = {
   retries: z
     .union([
       wholeNumber.max(100),
-      z.strictObject({ max: wholeNumber.max(100).optional(), on: listOf(retryable).optional(), backoff: quantity('ms').optional() }),
+      z.strictObject({
+        max: wholeNumber.max(100).optional(),
+        on: listOf(retryable).optional(),
+        backoff: quantity('ms').optional(),
+      }),
     ])
     .optional()
     .describe('Default: 2, of infrastructure failures, after 1s and then twice as long.'),
@@ -125,7 +142,10 @@ export const studyShape = {
   parameters: z.record(identifier, sweep).optional().describe('Candidates are the cross product.'),
   exclude: conditions.optional().describe('A point for which one of these holds is no candidate.'),
   derived: z.record(identifier, computed).optional(),
-  candidates: z.union([z.string(), z.array(point).min(1)]).optional().describe('These points only: a CSV file or a list.'),
+  candidates: z
+    .union([z.string(), z.array(point).min(1)])
+    .optional()
+    .describe('These points only: a CSV file or a list.'),
   baseline: point.optional().describe('The candidate that is admitted first, and that `baseline.` reads.'),
   corners: z.record(z.string(), cornerSchema).optional(),
   views: z.record(stageName, viewSetSchema).optional(),

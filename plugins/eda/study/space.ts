@@ -34,7 +34,9 @@ export function label(point: Point): string {
     return `${name}-${text.replace(/[^\w.-]+/g, '-')}`;
   });
   const text = parts.join('_') || 'default';
-  return faithful && text.length <= LONGEST_NAME ? text : `${text.slice(0, LONGEST_NAME)}_${digestOf(point).slice(0, 8)}`;
+  return faithful && text.length <= LONGEST_NAME
+    ? text
+    : `${text.slice(0, LONGEST_NAME)}_${digestOf(point).slice(0, 8)}`;
 }
 
 /** The parameters of a study, and what makes a point of them a candidate. */
@@ -89,7 +91,8 @@ export class Space {
       attempt(located, () => {
         const result = (values[name] = located.expression.evaluate(scope));
         const exact = typeof result === 'object' ? toExact(result) : result;
-        if (exact === undefined) throw new ArithmeticError(`${name} has no exact decimal value. Use round(value, digits).`);
+        if (exact === undefined)
+          throw new ArithmeticError(`${name} has no exact decimal value. Use round(value, digits).`);
         values[name] = exact;
       });
     }

@@ -71,7 +71,8 @@ export interface StageContext {
 const TARGETS = ['screen', 'plan', 'bind', 'explore', 'b', 'e', 'l', 's', 't'];
 const VIOLATIONS: Metrics = { violations: { better: 'lower' } };
 /** Variables that bash or the loader acts on, or sets itself. */
-const RESERVED_VARIABLE = /^(PATH|HOME|TMPDIR|IFS|ENV|PWD|OLDPWD|SHELLOPTS|SHLVL|RANDOM|SECONDS|LINENO|E?UID|PPID|GROUPS|OPTIND|PS4|_|BASH\w*|LD_\w+)$/;
+const RESERVED_VARIABLE =
+  /^(PATH|HOME|TMPDIR|IFS|ENV|PWD|OLDPWD|SHELLOPTS|SHLVL|RANDOM|SECONDS|LINENO|E?UID|PPID|GROUPS|OPTIND|PS4|_|BASH\w*|LD_\w+)$/;
 
 function pick(written: object, keep: (key: string) => boolean): Record<string, unknown> {
   return Object.fromEntries(Object.entries(written).filter(([key]) => keep(key)));
@@ -79,10 +80,17 @@ function pick(written: object, keep: (key: string) => boolean): Record<string, u
 
 export async function readStage(name: string, context: StageContext): Promise<Draft> {
   const { spec, document, parameters } = context;
-  const at = (...path: Path): Fail => (message) => document.error(['stages', name, ...path], message);
+  const at =
+    (...path: Path): Fail =>
+    (message) =>
+      document.error(['stages', name, ...path], message);
   const written = spec.stages[name] as StudySpec['stages'][string];
-  if (TARGETS.includes(name)) throw at()(`"${name}" is the name of a target, or one of Nx's short forms. Rename the stage, say to "${name}_stage".`);
-  if (name === 'baseline' || name === 'env' || name in Object.prototype) throw at()(`a stage cannot be named "${name}"`);
+  if (TARGETS.includes(name))
+    throw at()(
+      `"${name}" is the name of a target, or one of Nx's short forms. Rename the stage, say to "${name}_stage".`,
+    );
+  if (name === 'baseline' || name === 'env' || name in Object.prototype)
+    throw at()(`a stage cannot be named "${name}"`);
 
   const axes = new Map<string, Parameter>();
   for (const [axis, sweep] of Object.entries(written.each ?? {})) {
@@ -91,13 +99,18 @@ export async function readStage(name: string, context: StageContext): Promise<Dr
     if (!axes.get(axis)?.values) throw at('each', axis)(`${axis} needs \`values\` or a \`range\``);
   }
   const size = productSize(axes.values());
-  if (size > LIMITS.members) throw at('each')(`${count(size)} members are more than the limit of ${count(LIMITS.members)}`);
+  if (size > LIMITS.members)
+    throw at('each')(`${count(size)} members are more than the limit of ${count(LIMITS.members)}`);
 
   const needs = written.needs ?? [];
   const rest = pick(written, (key) => !Object.hasOwn(structureShape, key));
-  const requires = [...needs.map((stage, index) => ({ stage, path: ['needs', index] as Path })), ...upstreamPaths(rest, [])];
+  const requires = [
+    ...needs.map((stage, index) => ({ stage, path: ['needs', index] as Path })),
+    ...upstreamPaths(rest, []),
+  ];
   for (const { stage, path } of requires) {
-    if (!Object.hasOwn(spec.stages, stage)) throw at(...path)(`unknown stage "${stage}". ${suggest(stage, Object.keys(spec.stages))}`);
+    if (!Object.hasOwn(spec.stages, stage))
+      throw at(...path)(`unknown stage "${stage}". ${suggest(stage, Object.keys(spec.stages))}`);
   }
   const stage: Stage = {
     name,
@@ -117,7 +130,8 @@ export async function readStage(name: string, context: StageContext): Promise<Dr
   if (written.tool !== 'formula') return readToolStage(stage, rest, context, at);
 
   const { metrics } = checked(z.strictObject(formulaShape), rest, Object.keys(structureShape), name, document);
-  if ('violations' in metrics) throw at('metrics', 'violations')('every stage counts its own violations. Use `limits`.');
+  if ('violations' in metrics)
+    throw at('metrics', 'violations')('every stage counts its own violations. Use `limits`.');
   const specs = Object.entries(metrics).map(([metric, computed]): [string, MetricSpec] => [
     metric,
     typeof computed === 'string' ? {} : { unit: computed.unit, better: computed.better },
@@ -126,7 +140,13 @@ export async function readStage(name: string, context: StageContext): Promise<Dr
   return { stage, formulas: metrics, repeatWhen: [] };
 }
 
-function checked<Output>(schema: z.ZodType<Output>, value: unknown, siblings: string[], stage: string, document: StudyDocument): Output {
+function checked<Output>(
+  schema: z.ZodType<Output>,
+  value: unknown,
+  siblings: string[],
+  stage: string,
+  document: StudyDocument,
+): Output {
   const result = validate(schema, value, siblings);
   if ('data' in result) return result.data;
   throw document.error(['stages', stage, ...result.problem.path], result.problem.message, result.problem.part);
@@ -136,7 +156,9 @@ function checked<Output>(schema: z.ZodType<Output>, value: unknown, siblings: st
 function upstreamPaths(value: unknown, path: Path): Array<{ stage: string; path: Path }> {
   if (typeof value !== 'object' || value === null) return [];
   if ('stage' in value && 'path' in value) return [{ stage: String(value.stage), path: [...path, 'stage'] }];
-  return Object.entries(value).flatMap(([key, item]) => upstreamPaths(item, [...path, Array.isArray(value) ? Number(key) : key]));
+  return Object.entries(value).flatMap(([key, item]) =>
+    upstreamPaths(item, [...path, Array.isArray(value) ? Number(key) : key]),
+  );
 }
 
 /** A user's wrapper may drop unknown keys, which would hide a misspelt one. */
@@ -148,7 +170,12 @@ export function declaredMetrics({ metrics }: Tool, options: unknown): Metrics {
   return (typeof metrics === 'function' ? metrics(options) : metrics) ?? {};
 }
 
-async function readToolStage(stage: Stage, written: object, context: StageContext, at: (...path: Path) => Fail): Promise<Draft> {
+async function readToolStage(
+  stage: Stage,
+  written: object,
+  context: StageContext,
+  at: (...path: Path) => Fail,
+): Promise<Draft> {
   const { spec, document, workspace, folder, env } = context;
   const wrapper = await loadTool(stage.tool, folder, workspace, at('tool'));
   const { tool } = wrapper;
@@ -159,15 +186,24 @@ async function readToolStage(stage: Stage, written: object, context: StageContex
   const names = new Map([...context.parameters, ...stage.axes]);
   const shared = { document, path: ['stages', stage.name], names, env };
   const fixed = checked(z.object(fixedShape), written, [], stage.name, document);
-  const options = new Template(pick(written, (key) => !general.includes(key)), strict(tool), {
-    ...shared,
-    siblings: general,
-    isVerbatim: ([key]) => tool.verbatim?.includes(String(key)) ?? false,
-  });
-  const common = new Template(pick(written, (key) => Object.hasOwn(commonShape, key)), commonSchema, {
-    ...shared,
-    isVerbatim: ([key, , field]) => key === 'denied' || (key === 'metrics' && (field === 'regex' || field === 'unit')),
-  });
+  const options = new Template(
+    pick(written, (key) => !general.includes(key)),
+    strict(tool),
+    {
+      ...shared,
+      siblings: general,
+      isVerbatim: ([key]) => tool.verbatim?.includes(String(key)) ?? false,
+    },
+  );
+  const common = new Template(
+    pick(written, (key) => Object.hasOwn(commonShape, key)),
+    commonSchema,
+    {
+      ...shared,
+      isVerbatim: ([key, , field]) =>
+        key === 'denied' || (key === 'metrics' && (field === 'regex' || field === 'unit')),
+    },
+  );
   const sample = { ...context.sample, ...stage.members[0] };
   const [sampleOptions, sampleCommon] = [options.check(sample), common.check(sample)];
 
@@ -200,13 +236,24 @@ async function readToolStage(stage: Stage, written: object, context: StageContex
   }
   for (const [name, { unit, better, optional }] of Object.entries(sampleCommon?.metrics ?? {})) {
     if (!identifier.safeParse(name).success) throw at('metrics', name)("a metric's name has letters, digits and _");
-    if (Object.hasOwn(metrics, name)) throw at('metrics', name)(`${stage.tool} reports ${name} itself. Choose another name.`);
+    if (Object.hasOwn(metrics, name))
+      throw at('metrics', name)(`${stage.tool} reports ${name} itself. Choose another name.`);
     metrics[name] = { unit, better, optional };
   }
   stage.metrics = { ...metrics, ...VIOLATIONS };
 
   const repeats = typeof fixed.repeats === 'object' ? fixed.repeats : { count: fixed.repeats ?? 0, when: [] };
   const [views, unset] = [fixed.views ?? [], options.unset ?? common.unset];
-  stage.run = { wrapper, borrowed, options, common, params, mentioned, views, repeats: { count: repeats.count, when: [] }, unset };
+  stage.run = {
+    wrapper,
+    borrowed,
+    options,
+    common,
+    params,
+    mentioned,
+    views,
+    repeats: { count: repeats.count, when: [] },
+    unset,
+  };
   return { stage, formulas: {}, repeatWhen: repeats.when ?? [] };
 }

@@ -41,11 +41,15 @@ export async function loadStudy(path: string, workspace: string, env: NodeJS.Pro
   const document = new StudyDocument(path, file);
   if (document.value === null) throw document.error([], 'the file is empty. A study needs `stages`.');
   // View sets are validated once their variables are expanded.
-  const result = validate(studySchema.extend({ views: z.record(studyShape.views.unwrap().keyType, z.unknown()).optional() }), document.value);
+  const result = validate(
+    studySchema.extend({ views: z.record(studyShape.views.unwrap().keyType, z.unknown()).optional() }),
+    document.value,
+  );
   if ('problem' in result) throw document.error(result.problem.path, result.problem.message, result.problem.part);
   const spec = result.data as StudySpec;
   const name = spec.name ?? basename(folder);
-  if (!STUDY_NAME.test(name)) throw document.error([], `the folder's name, "${name}", cannot be a study's. Give it a \`name\`.`);
+  if (!STUDY_NAME.test(name))
+    throw document.error([], `the folder's name, "${name}", cannot be a study's. Give it a \`name\`.`);
   if (Object.keys(spec.stages).length === 0) throw document.error(['stages'], 'a study needs at least one stage');
 
   const views = new Map<string, Template<ViewSetSpec>>();
@@ -108,10 +112,20 @@ function checkBudget({ budget }: StudySpec, stages: readonly Stage[], document: 
   const names = stages.filter(({ run }) => run).map(({ name }) => name);
   const unknown = Object.keys(budget?.stages ?? {}).find((name) => !names.includes(name));
   if (unknown === undefined) return;
-  throw document.error(['budget', 'stages', unknown], `no stage "${unknown}" runs a tool. ${suggest(unknown, names)}`, 'key');
+  throw document.error(
+    ['budget', 'stages', unknown],
+    `no stage "${unknown}" runs a tool. ${suggest(unknown, names)}`,
+    'key',
+  );
 }
 
-function checkUse(points: Points, stages: readonly Stage[], goals: Expression[], spec: StudySpec, document: StudyDocument): void {
+function checkUse(
+  points: Points,
+  stages: readonly Stage[],
+  goals: Expression[],
+  spec: StudySpec,
+  document: StudyDocument,
+): void {
   if (stages.some(({ run }) => run?.options.unset)) return;
   const expressions = [...goals, ...stages.flatMap(expressionsOf)];
   const used = new Set([...stages.flatMap(namesInRequests), ...expressions.flatMap(({ names }) => [...names])]);
@@ -119,18 +133,30 @@ function checkUse(points: Points, stages: readonly Stage[], goals: Expression[],
   for (const [name, reads] of [...points.reads.derived].reverse()) {
     for (const set of [used, excluding]) if (set.has(name)) for (const read of reads) set.add(read);
   }
-  const unused = [...points.parameters].findLast(([name, { derived }]) => !used.has(name) && !(derived && excluding.has(name)));
+  const unused = [...points.parameters].findLast(
+    ([name, { derived }]) => !used.has(name) && !(derived && excluding.has(name)),
+  );
   if (!unused) return;
   const [name, { derived }] = unused;
-  const path: Path = derived ? ['derived', name] : spec.parameters?.[name] === undefined ? ['candidates', 0, name] : ['parameters', name];
+  const path: Path = derived
+    ? ['derived', name]
+    : spec.parameters?.[name] === undefined
+      ? ['candidates', 0, name]
+      : ['parameters', name];
   const mentioned = stages.flatMap(({ run }) => run?.mentioned ?? []).filter((word) => !points.parameters.has(word));
   const near = lookalike(name, mentioned);
   const help = near === undefined ? '' : ` A stage mentions $${near}.`;
-  throw document.error(path, `nothing uses ${name}. Write $${name} in a stage, or list it in \`params\`.${help}`, 'key');
+  throw document.error(
+    path,
+    `nothing uses ${name}. Write $${name} in a stage, or list it in \`params\`.${help}`,
+    'key',
+  );
 }
 
 /** The members of `other` that pair with this one: those that agree on every axis that both have. */
 export function pairedMembers(other: Stage, member: Point): number[] {
   const shared = [...other.axes.keys()].filter((axis) => Object.hasOwn(member, axis));
-  return [...other.members.keys()].filter((index) => shared.every((axis) => other.members[index]?.[axis] === member[axis]));
+  return [...other.members.keys()].filter((index) =>
+    shared.every((axis) => other.members[index]?.[axis] === member[axis]),
+  );
 }

@@ -101,7 +101,9 @@ export class Template<Options> {
     if (this.context.isVerbatim(path)) return value;
     if (Array.isArray(value)) return value.map((item, index) => this.expand(item, [...path, index], read));
     if (typeof value === 'object' && value !== null) {
-      return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, this.expand(item, [...path, key], read)]));
+      return Object.fromEntries(
+        Object.entries(value).map(([key, item]) => [key, this.expand(item, [...path, key], read)]),
+      );
     }
     if (typeof value !== 'string') return value;
     const [first] = value.matchAll(REFERENCE);

@@ -27,7 +27,9 @@ export async function loadTool(name: string, folder: string, workspace: string, 
   if (!builtIn.has(name)) {
     const names = builtInTools();
     if (!names.includes(name)) {
-      throw fail(`unknown tool "${name}". ${suggest(name, [...names, 'formula'])} A wrapper of your own is a path to an .mjs file.`);
+      throw fail(
+        `unknown tool "${name}". ${suggest(name, [...names, 'formula'])} A wrapper of your own is a path to an .mjs file.`,
+      );
     }
     builtIn.set(name, loadBuiltIn(name));
   }
@@ -36,7 +38,10 @@ export async function loadTool(name: string, folder: string, workspace: string, 
 
 async function loadBuiltIn(id: string): Promise<LoadedTool> {
   const url = builtInUrl(id);
-  const [module, code] = await Promise.all([import(url.href) as Promise<{ default: Tool }>, readCode(fileURLToPath(url))]);
+  const [module, code] = await Promise.all([
+    import(url.href) as Promise<{ default: Tool }>,
+    readCode(fileURLToPath(url)),
+  ]);
   return { id, tool: module.default, code: code.digest, files: [] };
 }
 
@@ -47,7 +52,9 @@ async function loadUserTool(file: string, workspace: string, fail: Fail): Promis
     const { digest, files } = await readCode(file);
     for (const [path, content] of [...files].slice(1)) {
       if ((imported.get(path) ?? content) !== content) {
-        throw new UserError(`${relative(workspace, path)} changed after this process loaded it. Start the process again.`);
+        throw new UserError(
+          `${relative(workspace, path)} changed after this process loaded it. Start the process again.`,
+        );
       }
       imported.set(path, content);
     }

@@ -66,7 +66,8 @@ function describe(issues: readonly Issue[], parent: Path): Problem {
   const path = [...parent, ...issue.path];
   const name = String(path.findLast((step) => typeof step === 'string') ?? 'the file');
   const at = (message: string): Problem => ({ path, message, part: 'value' });
-  if (issue.code === 'unrecognized_keys') return { path: [...path, issue.keys[0] ?? ''], message: issue.message, part: 'key' };
+  if (issue.code === 'unrecognized_keys')
+    return { path: [...path, issue.keys[0] ?? ''], message: issue.message, part: 'key' };
   if (issue.code === 'invalid_key') return { path, message: issue.issues[0]?.message ?? issue.message, part: 'key' };
   if (issue.code === 'invalid_union') {
     const [closest] = issue.errors.filter((branch) => !isWrongType(branch)).sort((a, b) => a.length - b.length);

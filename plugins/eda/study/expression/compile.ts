@@ -82,10 +82,14 @@ class Compiler {
       case 'CallExpression': {
         const name = node.callee.type === 'Name' ? node.callee.parts.join('.') : '';
         const overMembers = node.arguments.length === (name === 'weighted' ? 2 : AGGREGATES.has(name) ? 1 : -1);
-        return overMembers ? this.aggregate(name, node.arguments, axes) : call(name, node.arguments.map(compile), this.fail);
+        return overMembers
+          ? this.aggregate(name, node.arguments, axes)
+          : call(name, node.arguments.map(compile), this.fail);
       }
       default:
-        throw this.fail('this is not one expression. Join conditions with && or ||, and write a unit without a space: 3W.');
+        throw this.fail(
+          'this is not one expression. Join conditions with && or ||, and write a unit without a space: 3W.',
+        );
     }
   }
 
@@ -98,7 +102,9 @@ class Compiler {
     }
     const factor = term.unit.scale.div(unit.scale);
     if (!factor.equals(1) && this.constants.some((value) => value.equals(factor) || value.mul(factor).equals(1))) {
-      throw this.fail(`the value is converted to ${name} for you, so its own factor would convert it twice. Leave that out.`);
+      throw this.fail(
+        `the value is converted to ${name} for you, so its own factor would convert it twice. Leave that out.`,
+      );
     }
     return { ...rescale(term, unit), ...unitOf(name) };
   }
@@ -135,11 +141,14 @@ class Compiler {
     if (parts.length > 2) throw this.fail(`"${parts.join('.')}" is neither STAGE.METRIC nor baseline.STAGE.METRIC`);
     const parameter = axes.get(first) ?? parameters.get(first);
     if (own && Object.hasOwn(own.metrics, first)) {
-      if (parameter) throw this.fail(`"${first}" is both a parameter and a metric. Write ${own.name}.${first} or rename one.`);
+      if (parameter)
+        throw this.fail(`"${first}" is both a parameter and a metric. Write ${own.name}.${first} or rename one.`);
       return this.metric(own.name, first, axes, false);
     }
     if (!parameter) {
-      const metrics = [...stages].flatMap(([stage, outline]) => Object.keys(outline.metrics).map((name) => `${stage}.${name}`));
+      const metrics = [...stages].flatMap(([stage, outline]) =>
+        Object.keys(outline.metrics).map((name) => `${stage}.${name}`),
+      );
       const qualified = metrics.find((name) => name.endsWith(`.${first}`));
       const valid = [...parameters.keys(), ...axes.keys(), ...Object.keys(own?.metrics ?? {})];
       const help = qualified ? `Did you mean "${qualified}"?` : `${suggest(first, valid)} Text goes in quotes.`;
@@ -161,7 +170,9 @@ class Compiler {
     const outline = stage === own?.name && !baseline ? own : stages.get(stage);
     if (!outline) throw this.fail(`unknown stage "${stage}". ${suggest(stage, stages.keys())}`);
     if (!Object.hasOwn(outline.metrics, name)) {
-      throw this.fail(`${stage} has no metric "${name}" that can be read here. ${suggest(name, Object.keys(outline.metrics))}`);
+      throw this.fail(
+        `${stage} has no metric "${name}" that can be read here. ${suggest(name, Object.keys(outline.metrics))}`,
+      );
     }
     (baseline ? this.baselineStages : this.stages).add(stage);
     const term: Term = {

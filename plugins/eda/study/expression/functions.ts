@@ -48,7 +48,8 @@ const PLAIN = new Map<string, (value: Fraction) => Fraction>([
 ]);
 
 function digitCount(digits: Fraction | undefined): number {
-  if (digits && (digits.d !== 1n || digits.lt(0) || digits.gt(17))) throw new ArithmeticError('round to 0 to 17 digits');
+  if (digits && (digits.d !== 1n || digits.lt(0) || digits.gt(17)))
+    throw new ArithmeticError('round to 0 to 17 digits');
   return digits ? toFloat(digits) : 0;
 }
 
@@ -58,7 +59,11 @@ export function call(name: string, terms: readonly Term[], fail: Fail): Term {
   const [aggregate, keeping, plain] = [AGGREGATES.get(name), KEEP_UNIT.get(name), PLAIN.get(name)];
   if (aggregate && first) {
     const { terms: aligned, ...unit } = align(terms, fail);
-    return { ...unit, fitted: terms.every((term) => term.fitted), evaluate: numeric(aligned, (...values) => aggregate(values)) };
+    return {
+      ...unit,
+      fitted: terms.every((term) => term.fitted),
+      evaluate: numeric(aligned, (...values) => aggregate(values)),
+    };
   }
   if (keeping && first && terms.length <= (name === 'abs' ? 1 : 2)) {
     return { ...first, evaluate: numeric(terms, (value, digits) => keeping(value, digitCount(digits))) };

@@ -1,7 +1,17 @@
 import Fraction from 'fraction.js';
 import { combineUnits, NO_UNIT, sameKind, type Unit } from '../../../../tools/formats/units.js';
 import type { Fail } from '../values.js';
-import { align, ArithmeticError, asNumber, asTruth, describeUnit, fromFloat, numeric, rescale, toFloat } from './term.js';
+import {
+  align,
+  ArithmeticError,
+  asNumber,
+  asTruth,
+  describeUnit,
+  fromFloat,
+  numeric,
+  rescale,
+  toFloat,
+} from './term.js';
 import type { Term } from './term.js';
 
 /** Keeps a power from taking the process's memory. */
@@ -57,7 +67,8 @@ function logical(decisive: boolean, left: Term, right: Term): Term {
 function comparison(operator: string, left: Term, right: Term, fail: Fail): Term {
   const plain = [left, right].find((term) => !term.unit && !term.constant);
   const measured = [left, right].find((term) => term.unit && !term.fitted);
-  if (plain && measured) throw fail(`one side is in ${describeUnit(measured)} and the other has ${describeUnit(plain)}`);
+  if (plain && measured)
+    throw fail(`one side is in ${describeUnit(measured)} and the other has ${describeUnit(plain)}`);
   const [first, second] = align([left, right], fail).terms as [Term, Term];
   const ordering = ORDERINGS[operator];
   if (ordering) return { evaluate: numeric([first, second], (a, b) => ordering(a.compare(b))) };

@@ -52,7 +52,8 @@ jsep.hooks.add('gobble-token', function (env) {
 
 /** `stages` tells `place-route.area` from a subtraction. */
 export function parseExpression(text: string, stages: ReadonlySet<string>, fail: Fail): Node {
-  if (text.length > LIMITS.expressionLength) throw fail(`an expression has at most ${LIMITS.expressionLength} characters`);
+  if (text.length > LIMITS.expressionLength)
+    throw fail(`an expression has at most ${LIMITS.expressionLength} characters`);
   if (/\$\{?\w/.test(text.replace(/'[^']*'|"[^"]*"/g, ''))) throw fail('an expression reads a name without $');
   stageNames = stages;
   try {

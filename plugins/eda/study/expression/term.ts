@@ -82,7 +82,8 @@ export function align(terms: readonly Term[], fail: Fail): { terms: Term[] } & P
   if (!lead || !unit) return { terms: [...terms] };
   const aligned = terms.map((term) => {
     if (!term.unit) return term;
-    if (!sameKind(term.unit, unit)) throw fail(`${describeUnit(lead)} and ${describeUnit(term)} measure different things`);
+    if (!sameKind(term.unit, unit))
+      throw fail(`${describeUnit(lead)} and ${describeUnit(term)} measure different things`);
     return rescale(term, unit);
   });
   return { terms: aligned, unit, unitName: lead.unitName };
