@@ -184,7 +184,7 @@ class Intent implements Host {
   private setTop(name: string, line: number): void {
     this.findings.top ??= name;
     const here = this.root && lookUp(this.design, this.root, 'instance');
-    if (!here?.found || sourceName(here.module) === name) return;
+    if (!here?.found || !here.module || sourceName(here.module) === name) return;
     const reason = `the file is applied to module ${sourceName(here.module)}`;
     this.report('set_design_top', name, line, { found: false, certain: !name.includes('/'), reason });
   }

@@ -27,6 +27,8 @@ export interface CheckedSet extends ViewSet {
   /** Of the set's files at this corner. */
   readonly digest: Digest;
   readonly waived: string[];
+  /** What the check could not decide. */
+  readonly unchecked: string[];
 }
 
 export interface SetReport {
@@ -187,6 +189,7 @@ export class Views {
       load: spec.load,
       digest: digestOf(files.map(({ kind, digest }) => [kind, digest])),
       waived: [...verdict.waived, ...(here?.waived ?? [])],
+      unchecked: verdict.unchecked,
     };
   }
 
