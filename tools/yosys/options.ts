@@ -29,7 +29,7 @@ export const yosysOptions = z
     mode: z.enum(MODES).default('synth'),
     period: positiveQuantity('ps').refine(Number.isInteger, 'must be a whole number of ps').optional(),
     techmap: listOf(pathOption).optional(),
-    upf: listOf(pathOption).optional(),
+    upf: pathOption.optional(),
     ...solverOptions,
     against: z.strictObject({ ...sourceOptions, top: verilogName.optional() }).optional(),
   })

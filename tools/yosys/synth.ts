@@ -1,4 +1,5 @@
 import { toFraction, toNearest } from '../formats/units.js';
+import type { SourceText } from '../formats/verilog-tokens.js';
 import { StageFailure, type Context, type Invocation, type Reading, type Returned } from '../tool.js';
 import { readTarget, type Target } from './cells.js';
 import { checkDesign, FLATTEN_AND_CHECK, readDesign, type DesignFacts } from './front-end.js';
@@ -6,6 +7,7 @@ import { checkEnded, readLog, yosysVersion } from './log.js';
 import { COUNT_CELLS, DROP_NON_HARDWARE, readCellCounts, total, unmapped } from './netlist.js';
 import type { YosysOptions } from './options.js';
 import { ABC_PROGRAMS, quotePath, runScript, type Script } from './script.js';
+import { checkPowerIntent, readUpf, WRITE_HIERARCHY } from './upf.js';
 
 export interface SynthFacts {
   mode: 'synth';
@@ -15,6 +17,7 @@ export interface SynthFacts {
   /** In um2. */
   areas: Record<string, number>;
   flipFlops: string[];
+  upf?: SourceText[];
 }
 
 const NETLIST = 'netlist.v';
@@ -23,16 +26,24 @@ const CONSTRAINTS = 'abc.constr';
 const RECENT = 55;
 
 export function translateSynth(options: YosysOptions, context: Context): Invocation<SynthFacts> {
-  const { top } = options;
+  const { top, upf } = options;
   const target = readTarget(context);
   const design = readDesign(options, context, {
     cells: target.all.map((path) => `read_liberty -lib -overwrite ${path}`),
   });
   const cells = context.views.flatMap(({ liberty }) => liberty).flatMap(({ library }) => library.cells);
   return {
-    ...runScript(design, DROP_NON_HARDWARE, FLATTEN_AND_CHECK, mapToCells(options, target, context), COUNT_CELLS, {
-      lines: ['splitnets', 'opt_clean -purge', `write_verilog -noattr -noexpr -simple-lhs ${NETLIST}`],
-    }),
+    ...runScript(
+      design,
+      upf ? WRITE_HIERARCHY : { lines: [] },
+      DROP_NON_HARDWARE,
+      FLATTEN_AND_CHECK,
+      mapToCells(options, target, context),
+      COUNT_CELLS,
+      {
+        lines: ['splitnets', 'opt_clean -purge', `write_verilog -noattr -noexpr -simple-lhs ${NETLIST}`],
+      },
+    ),
     optionalPrograms: ABC_PROGRAMS,
     outputs: [NETLIST],
     provides: { top, netlist: NETLIST },
@@ -42,6 +53,7 @@ export function translateSynth(options: YosysOptions, context: Context): Invocat
       needsRecentYosys: target.logic.length > 1 || target.barred.length > 0,
       areas: Object.fromEntries(cells.flatMap(({ name, area }) => (area === undefined ? [] : [[name, area]]))),
       flipFlops: cells.filter(({ kind }) => kind === 'flip-flop').map(({ name }) => name),
+      ...(upf && { upf: readUpf(upf, context) }),
     },
   };
 }
@@ -62,7 +74,10 @@ function mapToCells({ top, period, techmap = [] }: YosysOptions, target: Target,
   };
 }
 
-export function parseSynth(returned: Returned, { design, needsRecentYosys, areas, flipFlops }: SynthFacts): Reading {
+export function parseSynth(
+  returned: Returned,
+  { design, needsRecentYosys, areas, flipFlops, upf }: SynthFacts,
+): Reading {
   const version = yosysVersion(returned.log);
   if (needsRecentYosys && Number(/^0\.(\d+)/.exec(version ?? '')?.[1]) < RECENT) {
     const reason = `\`dont_use\` and several files of standard cells need Yosys 0.${RECENT}, not ${version}`;
@@ -70,6 +85,7 @@ export function parseSynth(returned: Returned, { design, needsRecentYosys, areas
   }
   checkEnded(returned);
   checkDesign(returned, design);
+  const unchecked = upf ? checkPowerIntent(returned, upf, design.top) : [];
   const counts = readCellCounts(returned, design.top);
   // Yosys's own sum skips the cells that it has no area for.
   let area = toFraction(0);
@@ -83,5 +99,6 @@ export function parseSynth(returned: Returned, { design, needsRecentYosys, areas
     cells: total(counts),
     flip_flops: total(counts, (type) => flipFlops.includes(type)),
   };
-  return { metrics, ...readLog(returned.log) };
+  const { warnings = [] } = readLog(returned.log);
+  return { metrics, version, warnings: [...unchecked, ...warnings] };
 }
