@@ -18,13 +18,13 @@ stages:
     tool: formula
     metrics:
       # A rough fit to synthesised areas: a cost for each lane, and one for each bit in the FIFO.
-      area: { value: 3000 * lanes + 65 * depth * (1 + 4 * (rows + cols)), unit: um2 }
+      area: { value: 2100 * lanes + 87 * depth * (1 + 4 * (rows + cols)), unit: um2 }
       # A model, not a measurement: beats come in bursts of four, and a shallower FIFO stalls their source.
       throughput: { value: 'lanes * min(1, 0.5 + depth / 8)', unit: MAC/cycle }
 
   synth:
     tool: yosys
-    when: [estimate.area <= 30000um2]
+    when: [estimate.area <= 24000um2]
     top: npu
     sources: [rtl/npu.f]
     set: { ROWS: $rows, COLS: $cols, DEPTH: $depth }
