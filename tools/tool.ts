@@ -49,6 +49,8 @@ export interface Context {
   readonly corner?: Corner;
   /** The stage's `threads`, 1 by default. */
   readonly threads: number;
+  /** What the stage itself puts in the tool's environment, as by `params` and `env`. It beats the wrapper's `env`. */
+  readonly variables: Readonly<Record<string, string>>;
   /** The stage runs on the WebAssembly build of Yosys. */
   readonly embedded: boolean;
 }

@@ -50,7 +50,14 @@ export function declaredInputs(
     for (const point of [...distinct.values()].slice(0, MOST_TRANSLATIONS)) {
       const files = new LenientFiles(sources, [], []);
       try {
-        invoke(run, point, run.common.resolve(point), { files, needs: [], views: [], threads: 1, embedded: false });
+        invoke(run, point, run.common.resolve(point), {
+          files,
+          needs: [],
+          views: [],
+          threads: 1,
+          variables: {},
+          embedded: false,
+        });
       } catch {
         // What it asked for before it missed a view or an upstream return is still true.
       }

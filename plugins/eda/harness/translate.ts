@@ -83,12 +83,14 @@ export async function translate(
   for (const name of use.views) sets.push(await (await session.views()).use(name, corner));
 
   const files = new RequestFiles(session, upstream, options.outputs ?? []);
+  const variables = stageVariables(session, use, point, options);
   const invocation = invoke(use, point, options, {
     files,
     needs: needed.map(asUpstream),
     views: sets.map((set) => placeSet(set, files)),
     corner: corner === undefined ? undefined : { name: corner, ...session.study.corners[corner] },
     threads: options.threads ?? 1,
+    variables,
     embedded,
   });
   const [program = ''] = invocation.command;
@@ -118,7 +120,7 @@ export async function translate(
     format: 1,
     command: invocation.command,
     cwd: workingFolder(session, files.inputs.keys()),
-    env: environment(session, use, point, options, invocation),
+    env: { ...invocation.env, ...variables },
     secrets: unlessEmpty(options.secrets ?? []),
     files: invocation.files ?? {},
     inputs: files.manifest(),
@@ -273,19 +275,13 @@ function workingFolder({ study }: Session, paths: Iterable<string>): string {
   return join(PADDING.repeat(climbs), mirror);
 }
 
-function environment(
-  session: Session,
-  use: ToolUse,
-  point: Point,
-  options: CommonOptions,
-  invocation: Invocation<unknown>,
-): Record<string, string> {
+function stageVariables(session: Session, use: ToolUse, point: Point, options: CommonOptions): Record<string, string> {
   const callers = (name: string): string => {
     const value = session.env[name];
     if (value === undefined) throw new StageFailure('setup-failure', `the environment variable ${name} is not set`);
     return value;
   };
-  const env: Record<string, string> = { ...invocation.env };
+  const env: Record<string, string> = {};
   if (options.threads !== undefined) env.NX_EDA_THREADS = env.OMP_NUM_THREADS = String(options.threads);
   for (const name of use.params) env[name] = scalarText(point[name] as Scalar);
   if (Array.isArray(options.env)) for (const name of options.env) env[name] = callers(name);
