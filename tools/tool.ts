@@ -64,8 +64,8 @@ export interface Files {
   place(source: PathOption): string;
   /** Declares a file, a folder or a glob's matches, and returns their paths. A missing one is a `setup-failure`. */
   add(source: PathOption): string[];
-  /** Declares a file and returns its text. */
-  text(source: PathOption): string;
+  /** Declares a file and returns its text. With `keepMark` that includes a byte order mark, which the tool will see. */
+  text(source: PathOption, options?: { keepMark?: boolean }): string;
   /** Declares a file and returns its path, or for a `.gz` file the path of its decompressed content. */
   unzipped(source: PathOption): string;
   /** Declares nothing. */

@@ -41,13 +41,15 @@ export function readDesign(
   const read = ['read_verilog -sv -defer', ...(formal ? ['-formal'] : []), ...includeFlags(sources, label, context)];
   const copies: Record<string, string> = {};
   const readable = (path: string): string => {
-    const text = context.files.text(path);
+    const text = context.files.text(path, { keepMark: true });
     if (!text.startsWith(BYTE_ORDER_MARK)) return quotePath(path);
     const copy = `${label}.${Object.keys(copies).length}.${posix.basename(path)}`;
     copies[copy] = text.slice(1);
     return quotePath(copy);
   };
-  const marked = sources.included.find((path) => context.files.text(path).startsWith(BYTE_ORDER_MARK));
+  const marked = sources.included.find((path) =>
+    context.files.text(path, { keepMark: true }).startsWith(BYTE_ORDER_MARK),
+  );
   if (marked) {
     throw new StageFailure('invalid-request', `Yosys cannot include ${marked}: save it without a byte order mark`);
   }

@@ -78,12 +78,11 @@ export class RequestFiles implements Files {
     return paths;
   }
 
-  text(source: PathOption): string {
+  text(source: PathOption, { keepMark = false } = {}): string {
     const [path, input] = this.file(source);
     this.declare(path, input);
-    return input.entry
-      ? new TextDecoder().decode(this.sources.blobs.read(input.entry.digest))
-      : this.snapshot.text(input.host);
+    const text = input.entry ? this.sources.blobs.read(input.entry.digest).toString() : this.snapshot.text(input.host);
+    return keepMark || !text.startsWith('\uFEFF') ? text : text.slice(1);
   }
 
   unzipped(source: PathOption): string {
@@ -144,7 +143,7 @@ export class RequestFiles implements Files {
     let locations: Location[];
     if ('from' in source) {
       const path = this.placement.toTool(source.from);
-      locations = [{ path: as ?? path, host: this.placement.toHost(path) }];
+      locations = [{ ...this.locateText(path), path: as ?? path }];
     } else {
       const name = trimmed(source.path);
       locations = this.mounts

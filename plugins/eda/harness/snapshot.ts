@@ -61,7 +61,7 @@ export class Snapshot {
         throw new StageFailure('invalid-request', `${path} is larger than the limit of 256 MiB for a source`);
       const content = this.content(path) ?? readFileSync(path);
       if (!this.content(path) && sha256(content) !== digest) throw changedInMidRun(path);
-      return new TextDecoder().decode(content);
+      return content.toString();
     });
   }
 
