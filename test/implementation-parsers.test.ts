@@ -192,6 +192,18 @@ describe('SymbiYosys', () => {
     });
   });
 
+  test('names each cover statement that was not reached', () => {
+    const lines = [
+      'summary:   reached cover statement c.hit at a.sv:1.126-1.142 step 6',
+      'summary: unreached cover statements:',
+      'summary:   c._witness_.check_cover_a_sv_1_7 at a.sv:1.144-1.156',
+      'DONE (FAIL, rc=2)',
+    ];
+    expect(prove('cover', lines, 'cover').violations).toEqual([
+      'the cover statement at a.sv:1.144-1.156 is not reached in 8 steps',
+    ]);
+  });
+
   test('reports a failed induction and a timeout as unknown', () => {
     const lines = ['summary: engine_0 (smtbmc z3) returned pass for basecase', 'DONE (UNKNOWN, rc=4)'];
     expect(prove('prove', lines).formal).toEqual({ result: 'unknown', bound: 8 });

@@ -54,7 +54,8 @@ function settings(options: Options): string[] {
   const values: Array<readonly [string, Exact | string | undefined]> = [
     ['size (bytes)', size],
     ['block size (bytes)', block],
-    ['associativity', associativity],
+    // CACTI would give a RAM the ways of the cache in the base configuration.
+    ['associativity', associativity ?? (type === 'ram' ? 1 : undefined)],
     ['UCA bank count', banks],
     ['output/input bus width', width],
     ['technology (u)', readNumber(technology?.toString(), 'nm', 'um')],

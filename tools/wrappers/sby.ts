@@ -98,11 +98,17 @@ function readFolder(returned: Returned, prefix: string): Reading {
   }
 
   const summary = Array.from(log.matchAll(/\] summary: +(.*)/g), ([, line = '']) => line.trim());
-  const failed = summary.filter((line) => line.startsWith('failed assertion'));
+  // An assertion without a label has a generated name, which tells nothing.
+  const failed = summary
+    .filter((line) => line.startsWith('failed assertion'))
+    .map((line) => line.replace(/\S*\$\S* (?=at )/, ''));
   if (mode === 'cover' && failed.length === 0) {
-    const unreached = Array.from(log.matchAll(/Unreached cover statement at (.*)/g), ([, place]) => place);
-    const places = unreached.length > 0 ? unreached : ['a cover statement'];
-    return { metrics, violations: places.map((place) => `not reached in ${bound} steps: ${place}`) };
+    const unreached = summary.flatMap((line) => /^\S+ at (.*)/.exec(line)?.[1] ?? []);
+    const places = unreached.length > 0 ? unreached : ['an unknown place'];
+    return {
+      metrics,
+      violations: places.map((place) => `the cover statement at ${place} is not reached in ${bound} steps`),
+    };
   }
   const trace = summary.map((line) => /^counterexample trace(?: \[basecase\])?: (.*)/.exec(line)?.[1]).find(Boolean);
   const violations = failed.length > 0 ? failed : ['an assertion fails'];

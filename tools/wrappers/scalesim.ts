@@ -210,7 +210,7 @@ export default defineTool({
 
   parse(returned) {
     const missing = firstError(returned.log, /^ModuleNotFoundError/);
-    if (missing) throw new StageFailure('setup-failure', `SCALE-Sim is not installed for this python3: ${missing}`);
+    if (missing) throw new StageFailure('setup-failure', missing);
     checkLog(returned);
     if (returned.exitCode !== 0) throw new StageFailure('tool-failure', `SCALE-Sim: ${lastLine(returned.log)}`);
     return readReports(returned, `${RUN}/${COMPUTE}`, `${RUN}/${ACCESS}`);
