@@ -115,21 +115,23 @@ export class Scope {
 
   private value(reference: string, depth: number): bigint {
     const [scope, { name, type, value }] = this.find(reference);
-    if (!scope.values.has(name)) {
-      const given = (scope.settable.has(name) ? scope.overrides.get(name) : undefined) ?? scope.number(value, depth);
-      const range = type.some(({ text }) => text === '[') ? scope.range(type, depth + 1) : undefined;
+    if (scope !== this) return scope.value(name, depth);
+    if (!this.values.has(name)) {
+      const given = (this.settable.has(name) ? this.overrides.get(name) : undefined) ?? this.number(value, depth);
+      const range = type.some(({ text }) => text === '[') ? this.range(type, depth + 1) : undefined;
       const cut = type.some(({ text }) => text === 'signed') ? BigInt.asIntN : BigInt.asUintN;
-      scope.values.set(name, range ? cut(widthOf(range), given) : given);
+      this.values.set(name, range ? cut(widthOf(range), given) : given);
     }
-    return scope.values.get(name) as bigint;
+    return this.values.get(name) as bigint;
   }
 
   private type(reference: string, depth: number): Range | undefined {
     const [scope, { name, type, value, isArray }] = this.find(reference);
+    if (scope !== this) return scope.type(name, depth);
     const isTypedef = type[0]?.text === 'typedef';
     if (isArray || !(isTypedef || type.at(-1)?.text === 'type')) throw new Unknown(`${name} is no packed type`);
-    if (!scope.types.has(name)) scope.types.set(name, scope.range(isTypedef ? type : value, depth + 1));
-    return scope.types.get(name);
+    if (!this.types.has(name)) this.types.set(name, this.range(isTypedef ? type : value, depth + 1));
+    return this.types.get(name);
   }
 
   private find(reference: string): [Scope, Declared] {

@@ -18,7 +18,11 @@ export function lefOf(file: ViewFile, reader: ViewFiles): Promise<Macro[]> {
 
 export async function textsOf(files: readonly ViewFile[], reader: ViewFiles): Promise<SourceText[]> {
   const texts = [];
-  for (const file of files) texts.push({ path: file.path, text: await reader.text(file) });
+  for (const file of files) {
+    const text = await reader.text(file);
+    if (!file.included && !text.trim()) throw new ViewError(`${file.path} is empty`);
+    texts.push({ path: file.path, text });
+  }
   return texts;
 }
 

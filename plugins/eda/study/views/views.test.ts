@@ -51,6 +51,7 @@ describe('bind', () => {
     ],
     ['sram.upf', '{VDD VSS}', '{VDD VSS VCC}', 'sram.upf:4: create_supply_port names VCC'],
     ['sram.upf', 'net VDD -primary', 'net VDDA -primary', 'names VDDA, but no earlier command creates this supply net'],
+    ['sram.upf', /[^]*/, '', 'sram.upf is empty'],
     ['sram.upf', 'top sram', 'top rom', 'set_design_top names rom'],
     ['sram.upf', /$/, 'source more.upf', 'sram.upf loads more.upf, which is missing'],
     ['typ.lib', /}\s*$/, '', 'the file is cut short: it ends inside library (sram_typ) of line 2'],
