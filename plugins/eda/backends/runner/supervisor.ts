@@ -1,4 +1,5 @@
 import { constants } from 'node:os';
+import { shellWord } from '../../../../tools/shared/script.js';
 import type { Cause } from '../backend.js';
 import type { Process } from './processes.js';
 
@@ -25,7 +26,7 @@ const MOST_WORDS = 4000;
 const BUNDLE_WORDS = 20;
 
 export function shellWords(words: readonly string[]): string {
-  return words.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' ');
+  return words.map(shellWord).join(' ');
 }
 
 function bundled(command: readonly string[]): readonly string[] {
