@@ -66,6 +66,8 @@ export interface Files {
   add(source: PathOption): string[];
   /** Declares a file and returns its text. With `keepMark` that includes a byte order mark, which the tool will see. */
   text(source: PathOption, options?: { keepMark?: boolean }): string;
+  /** A file's text, to decide whether the request needs it. Declares nothing. */
+  peek(source: PathOption): string;
   /** Declares a file and returns its path, or for a `.gz` file the path of its decompressed content. */
   unzipped(source: PathOption): string;
   /** Declares nothing. */

@@ -10,8 +10,11 @@ export function declareSurroundings({ files, needs, views }: Context): Record<st
 /** What must be installed to start this: the program itself, or the interpreter of a script among the stage's files. */
 export function installedFor(program: string, files: Files): string[] {
   if (program.startsWith('/') || !program.includes('/')) return [program];
-  const shebang = files.kind(program) === 'file' ? shebangOf(files.text(program)) : undefined;
-  return shebang ? [shebang.interpreter, ...(shebang.program ? [shebang.program] : [])] : [];
+  const shebang = files.kind(program) === 'file' ? shebangOf(files.peek(program)) : undefined;
+  // A binary of this name may be left over from a build by hand, and the stage may be about to make its own.
+  if (!shebang) return [];
+  files.add(program);
+  return [shebang.interpreter, ...(shebang.program ? [shebang.program] : [])];
 }
 
 function viewVariables({ name, liberty, lef, verilog, upf }: ViewSet, files: Files): Array<[string, string]> {

@@ -79,10 +79,14 @@ export class RequestFiles implements Files {
   }
 
   text(source: PathOption, { keepMark = false } = {}): string {
-    const [path, input] = this.file(source);
-    this.declare(path, input);
-    const text = input.entry ? this.sources.blobs.read(input.entry.digest).toString() : this.snapshot.text(input.host);
+    this.declare(...this.file(source));
+    const text = this.peek(source);
     return keepMark || !text.startsWith('\uFEFF') ? text : text.slice(1);
+  }
+
+  peek(source: PathOption): string {
+    const [, input] = this.file(source);
+    return input.entry ? this.sources.blobs.read(input.entry.digest).toString() : this.snapshot.text(input.host);
   }
 
   unzipped(source: PathOption): string {
