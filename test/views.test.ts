@@ -32,10 +32,13 @@ test('a first run writes the lock, and no tool starts on a stale view until it i
   expect((await workspace.screen()).stage('use').outcome).toBe('complete');
 });
 
-test('bind refuses an inconsistency, and a waiver for it is in the record', async () => {
+test('bind refuses an inconsistency, a waiver for it is in the record, and a run tells what is unchecked', async () => {
   const [plain, waived] = [macroStudy(), macroStudy({ waive: { 'sram/we': 'erratum 7' } })];
   for (const workspace of [plain, waived]) workspace.edit('studies/s/sram.v', 'input wire we', 'inout wire we');
   const { exitCode, stdout } = await plain.cli('bind', 's');
   expect([exitCode, stdout]).toEqual([1, expect.stringMatching(/typ.lib:14 but inout in sram.v:11 \[sram\/we]/)]);
-  expect((await waived.screen()).record('use').views.sram.waived).toEqual([expect.stringContaining('erratum 7')]);
+  waived.edit('studies/s/sram.upf', 'set_isolation', 'vendor_isolation');
+  const { record, summary } = await waived.screen();
+  expect(record('use').views.sram.waived).toEqual([expect.stringContaining('erratum 7')]);
+  expect(summary.warnings).toContainEqual(expect.stringContaining('view set sram are unchecked'));
 });

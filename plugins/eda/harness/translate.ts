@@ -81,6 +81,11 @@ export async function translate(
   const corner = options.corner ?? (tool.inheritsViews ? inheritedCorner(needed) : undefined);
   const sets: CheckedSet[] = [];
   for (const name of use.views) sets.push(await (await session.views()).use(name, corner));
+  for (const { name } of sets.filter(({ unchecked }) => unchecked.length > 0)) {
+    session.warnings.add(
+      `Parts of the view set ${name} are unchecked: \`nx run ${session.study.name}:bind\` lists them.`,
+    );
+  }
 
   const files = new RequestFiles(session, upstream, options.outputs ?? []);
   const variables = stageVariables(session, use, point, options);
