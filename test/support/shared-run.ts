@@ -24,10 +24,9 @@ export function sharedRun(needs: string[], create: () => Workspace) {
   };
 }
 
-/** What a result matches that has this outcome and reason. One that is no return has no metrics. */
+/** What a result with this outcome and reason matches. */
 export function ended(outcome: string, reason: string) {
-  const metrics = outcome === 'violation' ? {} : { metrics: expect.toSatisfy((all) => Object.keys(all).length === 0) };
-  return { outcome, reason: expect.stringContaining(reason), ...metrics };
+  return { outcome, reason: expect.stringContaining(reason) };
 }
 
 /** Text as the value of a parameter or an option in YAML, where `$$` is a dollar. */

@@ -46,10 +46,11 @@ type Options = z.infer<typeof icarusOptions>;
 function monitor({ top, set, seed }: Options, reportsIdle: boolean): string {
   // Nothing seeds a bare $random, so each seed starts at another place in its one sequence.
   const skipped = ((seed - 1) * 9973) % 1_000_003;
-  const checks = sortedEntries(set).map(
-    ([name, value]) =>
-      `    if ((${holdsValue(`${top}.${name}`, value)}) !== 1'b1) begin $display("nx-eda: cut ${name}"); $finish; end`,
-  );
+  const checks = (action: string): string[] =>
+    sortedEntries(set).map(([name, value]) => {
+      const isCut = `(${holdsValue(`${top}.${name}`, value)}) !== 1'b1`;
+      return `    if (${isCut}) begin $display("nx-eda: cut ${name}"); ${action} end`;
+    });
   return [
     '`resetall',
     '`timescale 1s/1s',
@@ -60,11 +61,15 @@ function monitor({ top, set, seed }: Options, reportsIdle: boolean): string {
     `    seed = ${seed};`,
     '    drawn = $urandom(seed);',
     `    repeat (${skipped}) drawn = $random;`,
-    ...checks,
+    ...checks('$finish;'),
     '  end',
     // The end of time comes only when no other event is left.
     ...(reportsIdle ? [`  initial #(~64'd0) $display("nx-eda: idle");`] : []),
-    `  final $display("${END_TIME}", $realtime);`,
+    '  final begin',
+    // A cocotb test can end before any initial block has run.
+    ...checks(''),
+    `    $display("${END_TIME}", $realtime);`,
+    '  end',
     'endmodule',
     '`end_keywords',
     '',

@@ -81,6 +81,7 @@ export default defineTool({
 
   translate(options, context) {
     const { top, seed, filter } = options;
+    if ('COCOTB_RANDOM_SEED' in context.variables) throw new StageFailure('invalid-request', 'give the seed as `seed`');
     const { lines, files } = compileDesign(options, context, false);
     const tests = [...new Set(options.tests.flatMap((test) => context.files.add(test)))];
     const modules = tests.map((path) => posix.basename(path, '.py'));

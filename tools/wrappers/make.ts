@@ -49,18 +49,21 @@ function writable(source: PathOption): PathOption {
   return { ...(typeof source === 'string' ? { from: source } : source), writable: true };
 }
 
-function checkVariable(name: string, text: string, { named, expanded, whole }: Makefile): void {
-  if (whole && !named.has(name) && !BUILT_IN.test(name)) {
-    const advice = 'if only a script reads it, give it in `env`';
-    throw new StageFailure('invalid-request', `set: the makefile has no variable ${name}; ${advice}`);
-  }
-  if (SHELL_SYNTAX.test(text) && (expanded.has(name) || BUILT_IN.test(name) || !whole)) {
-    const advice = `give it in \`env\` and write "$$${name}" in the recipe`;
-    throw new StageFailure(
-      'invalid-request',
-      `set: make would paste ${JSON.stringify(text)} into a command as code; ${advice}`,
-    );
-  }
+function checkPasted(name: string, text: string): void {
+  if (!SHELL_SYNTAX.test(text)) return;
+  const advice = `give it in \`env\`, and write "$$${name}" in place of $(${name})`;
+  throw new StageFailure(
+    'invalid-request',
+    `make would paste ${JSON.stringify(text)} into a command as code; ${advice}`,
+  );
+}
+
+function checkArgument(name: string, text: string, { named, whole }: Makefile): void {
+  // Rules that cannot be read here may use it in any way.
+  if (!whole || BUILT_IN.test(name)) return checkPasted(name, text);
+  if (named.has(name)) return;
+  const advice = 'if only a script reads it, give it in `env`';
+  throw new StageFailure('invalid-request', `set: the makefile has no variable ${name}; ${advice}`);
 }
 
 /** Read after the makefile. It stops make if an assignment there left nothing of a value that the stage gave. */
@@ -106,9 +109,10 @@ export default defineTool({
     const given = sortedEntries(options.set).map(([name, value]) => [name, scalarText(value)] as const);
     const assigned = new Map(given.map(([name, text]) => [name, makeText(text)]));
     const makefile = readMakefile(posix.join(directory, options.makefile), directory, assigned, files);
-    for (const [name, text] of given) checkVariable(name, text, makefile);
+    for (const [name, text] of given) checkArgument(name, text, makefile);
+    const watched = new Map([...sortedEntries(context.variables), ...given]);
+    for (const [name, text] of watched) if (makefile.expanded.has(name)) checkPasted(name, text);
 
-    const watched = new Map(given);
     const words = [
       // Inputs arrive with no order in time, so a leftover file would pass for up to date.
       ['make', '--always-make', '--no-print-directory', `--jobs=${context.threads}`, '-C', operand(directory)],
