@@ -6,6 +6,8 @@ export const PASSED = 0;
 export const FAILED = 1;
 export const REFUSED = 2;
 
+const REFUSED_BY_SYSTEM = /^(EACCES|EPERM|EROFS|SQLITE_(CANTOPEN|READONLY|CORRUPT|NOTADB))/;
+
 export async function printPieces(pieces: Iterable<string>): Promise<void> {
   for (const piece of pieces) if (!process.stdout.write(piece)) await once(process.stdout, 'drain');
 }
@@ -33,12 +35,10 @@ export async function reportingErrors(json: boolean | undefined, command: () => 
   try {
     return await command();
   } catch (error) {
-    const refusedBySystem = /^(EACCES|EPERM|EROFS|SQLITE_(CANTOPEN|READONLY|CORRUPT|NOTADB))/.test(
-      String((error as { code?: unknown }).code),
-    );
-    if (!(error instanceof Error) || (error.name !== 'UserError' && error.name !== 'StageFailure' && !refusedBySystem))
-      throw error;
-    const inStore = /^SQLITE/.test(String((error as { code?: unknown }).code)) ? '.nx-eda/store.db: ' : '';
+    if (!(error instanceof Error)) throw error;
+    const code = String((error as NodeJS.ErrnoException).code);
+    if (error.name !== 'UserError' && error.name !== 'StageFailure' && !REFUSED_BY_SYSTEM.test(code)) throw error;
+    const inStore = code.startsWith('SQLITE') ? '.nx-eda/store.db: ' : '';
     process.stderr.write(`${inStore}${plainLines(error.message).join('\n')}\n`);
     if (json) await print(JSON.stringify({ error: error.message }));
     return REFUSED;

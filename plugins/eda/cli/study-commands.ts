@@ -1,5 +1,6 @@
 import { relative } from 'node:path';
 import { optionFromText, type SiteOptions } from '../harness/site.js';
+import type { Summary } from '../harness/summary.js';
 import { bind, plan, screen, type StudyOptions } from '../library/screen.js';
 import { summaryJson } from '../report/results.js';
 import { interruptible } from './interruption.js';
@@ -23,9 +24,10 @@ function optionsOf({ stage, candidate, rerun, jobs, isolation, backend, cwd }: S
   return { cwd, site, stage, candidates: candidate, rerun: rerun?.flatMap((names) => names.split(',')) };
 }
 
-export function screenCommand(study: string, flags: StudyFlags): Promise<number> {
+/** `passes` says which runs exit 0. */
+export function screenCommand(study: string, flags: StudyFlags, passes = ({ passed }: Summary): boolean => passed): Promise<number> {
   return interruptible(async (signal) => {
-    const { passed } = await screen(study, {
+    const summary = await screen(study, {
       ...optionsOf(flags),
       signal,
       async onEnd(source, folder) {
@@ -35,7 +37,7 @@ export function screenCommand(study: string, flags: StudyFlags): Promise<number>
         return print(formatRun(source, { results, columns: process.stdout.columns || 100, color: wantsColor() }));
       },
     });
-    return passed ? PASSED : FAILED;
+    return passes(summary) ? PASSED : FAILED;
   });
 }
 

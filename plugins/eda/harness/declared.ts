@@ -15,15 +15,10 @@ import { invoke } from './translate.js';
 const MOST_TRANSLATIONS = 200;
 
 /**
- * The host's files, folders and globs that each stage reads, with file lists and includes followed, found without a
+ * The host's files, folders and globs that a stage reads, with file lists and includes followed, found without a
  * store, a tool or an upstream return. A folder ends in `/`.
  */
-export function declaredInputs(
-  study: Study,
-  candidates: readonly Candidate[],
-  results: string,
-  env: NodeJS.ProcessEnv,
-): Map<string, Set<string>> {
+export function declaredInputs(study: Study, results: string, env: NodeJS.ProcessEnv): (stage: Stage, candidates: readonly Candidate[]) => Set<string> {
   const snapshot = new Snapshot(new Digests(new Map()), results);
   const sources = {
     snapshot,
@@ -31,7 +26,8 @@ export function declaredInputs(
     blobs: { read: () => Buffer.alloc(0) },
     env,
   };
-  const ofStage = ({ run, members, ...stage }: Stage): Set<string> => {
+  return (stage, candidates) => {
+    const { run, members } = stage;
     const paths = [join(study.workspace, study.file), ...(study.points.file ? [study.points.file] : [])];
     if (!run) return new Set(paths);
     paths.push(...[run.wrapper, ...run.borrowed.values()].flatMap(({ files }) => files));
@@ -42,7 +38,7 @@ export function declaredInputs(
           ...viewPaths(template.resolve({})).map((path) => resolve(study.folder, path)),
         );
     }
-    const names = namesInRequests({ run, members, ...stage });
+    const names = namesInRequests(stage);
     const points = candidates.flatMap(({ values }) =>
       members.slice(0, MOST_TRANSLATIONS).map((member) => ({ ...values, ...member })),
     );
@@ -65,7 +61,6 @@ export function declaredInputs(
     }
     return new Set(paths.map((path) => (snapshot.kind(path) === 'folder' ? `${path}/` : path)));
   };
-  return new Map(study.stages.map((stage) => [stage.name, ofStage(stage)]));
 }
 
 /** Takes a file that is not there yet for an empty one, so that the paths after it are still asked for. */

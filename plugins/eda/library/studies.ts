@@ -9,7 +9,7 @@ import { findRoot, openWorkspace, taskEnvFiles, type Workspace, type WorkspaceOp
 export const STUDY_FILE = 'study.yaml';
 
 /** The study files below the folders that the plugin option `studies` names. A study's own subfolders hold no others. */
-export function findStudies({ root, site }: Pick<Workspace, 'root' | 'site'>): string[] {
+export function findStudies(root: string, folders: readonly string[]): string[] {
   const below = (folder: string): string[] => {
     if (existsSync(join(folder, STUDY_FILE))) return [join(folder, STUDY_FILE)];
     const children = statSync(folder, { throwIfNoEntry: false })?.isDirectory()
@@ -20,30 +20,34 @@ export function findStudies({ root, site }: Pick<Workspace, 'root' | 'site'>): s
     );
     return folders.flatMap((child) => below(join(folder, child.name)));
   };
-  return [...new Set(site.studies.flatMap((folder) => below(resolve(root, folder))))].sort();
+  return [...new Set(folders.flatMap((folder) => below(resolve(root, folder))))].sort();
 }
 
-/** Also of a broken file, so that its targets can still be found and say what is wrong. */
-export function studyName(file: string): string {
+/** What can be told even of a broken file, so that its targets are found and can say what is wrong. */
+export function outline(file: string): { name: string; stages: string[] } {
   let written: unknown;
   try {
-    written = (new StudyDocument(file, file).value as { name?: unknown } | null)?.name;
+    written = new StudyDocument(file, file).value;
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
   }
-  return typeof written === 'string' && STUDY_NAME.test(written) ? written : basename(dirname(file));
+  const { name, stages } = (written ?? {}) as { name?: unknown; stages?: unknown };
+  return {
+    name: typeof name === 'string' && STUDY_NAME.test(name) ? name : basename(dirname(file)),
+    stages: typeof stages === 'object' ? Object.keys(stages ?? {}) : [],
+  };
 }
 
 /** `wanted` is a study's name, or the path of its folder or file. */
 function locate(workspace: Workspace, wanted: string, cwd: string): string {
-  const files = findStudies(workspace);
+  const files = findStudies(workspace.root, workspace.site.studies);
   const path = resolve(cwd, wanted);
   const byPath = wanted.includes('/') || wanted === '.' || wanted.endsWith('.yaml');
   const given = byPath
     ? [join(path, STUDY_FILE), path].find((one) => statSync(one, { throwIfNoEntry: false })?.isFile())
     : undefined;
-  const names = new Map(files.map((file) => [file, studyName(file)]));
-  const name = given === undefined ? wanted : (names.get(given) ?? studyName(given));
+  const names = new Map(files.map((file) => [file, outline(file).name]));
+  const name = given === undefined ? wanted : (names.get(given) ?? outline(given).name);
   const [file, twin] = new Set([...(given ? [given] : []), ...files.filter((one) => names.get(one) === name)]);
   if (!file)
     throw new UserError(

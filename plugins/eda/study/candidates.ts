@@ -18,8 +18,8 @@ export interface Points {
   size: bigint;
   /** The baseline first. Throws past the limit. */
   list(): Candidate[];
-  /** The values of some candidate, found without listing them all. */
-  sample(): Point;
+  /** The first candidates, found without listing them all. */
+  first(most: number): Candidate[];
   /** The CSV file, if there is one. */
   file?: string;
 }
@@ -93,20 +93,19 @@ export async function readPoints(
         `${count(size)} points are more than the limit of ${count(LIMITS.candidates)}`,
       );
     }
-    const distinct = new Map<string, Candidate>();
-    for (const candidate of candidates()) distinct.set(candidate.id, candidate);
-    return [...distinct.values()];
+    return first(Infinity);
   };
-  const sample = (): Point => {
-    const [first] = candidates();
-    if (!first) throw at('exclude')('every point is excluded');
-    return first.values;
+  const first = (most: number): Candidate[] => {
+    const distinct = new Map<string, Candidate>();
+    for (const candidate of candidates()) if (distinct.set(candidate.id, candidate).size >= most) break;
+    if (distinct.size === 0) throw at('exclude')('every point is excluded');
+    return [...distinct.values()];
   };
   const reads = {
     derived: new Map([...derived].map(([name, { expression }]) => [name, expression.names])),
     exclude: new Set(exclusions.flatMap(({ expression }) => [...expression.names])),
   };
-  return { space, parameters, reads, baseline, size, list, sample, file };
+  return { space, parameters, reads, baseline, size, list, first, file };
 }
 
 function* listedPoints(rows: readonly Row[], space: Space): Generator<Point> {
