@@ -29,6 +29,6 @@ module.exports = {
   ],
   options: {
     tsPreCompilationDeps: true,
-    exclude: '(\\.test\\.ts$|node_modules)',
+    exclude: '(^dist/|\\.test\\.ts$|node_modules)',
   },
 };

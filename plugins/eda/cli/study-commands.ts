@@ -25,7 +25,11 @@ function optionsOf({ stage, candidate, rerun, jobs, isolation, backend, cwd }: S
 }
 
 /** `passes` says which runs exit 0. */
-export function screenCommand(study: string, flags: StudyFlags, passes = ({ passed }: Summary): boolean => passed): Promise<number> {
+export function screenCommand(
+  study: string,
+  flags: StudyFlags,
+  passes = ({ passed }: Summary): boolean => passed,
+): Promise<number> {
   return interruptible(async (signal) => {
     const summary = await screen(study, {
       ...optionsOf(flags),

@@ -18,7 +18,11 @@ const MOST_TRANSLATIONS = 200;
  * The host's files, folders and globs that a stage reads, with file lists and includes followed, found without a
  * store, a tool or an upstream return. A folder ends in `/`.
  */
-export function declaredInputs(study: Study, results: string, env: NodeJS.ProcessEnv): (stage: Stage, candidates: readonly Candidate[]) => Set<string> {
+export function declaredInputs(
+  study: Study,
+  results: string,
+  env: NodeJS.ProcessEnv,
+): (stage: Stage, candidates: readonly Candidate[]) => Set<string> {
   const snapshot = new Snapshot(new Digests(new Map()), results);
   const sources = {
     snapshot,

@@ -43,9 +43,8 @@ function locate(workspace: Workspace, wanted: string, cwd: string): string {
   const files = findStudies(workspace.root, workspace.site.studies);
   const path = resolve(cwd, wanted);
   const byPath = wanted.includes('/') || wanted === '.' || wanted.endsWith('.yaml');
-  const given = byPath
-    ? [join(path, STUDY_FILE), path].find((one) => statSync(one, { throwIfNoEntry: false })?.isFile())
-    : undefined;
+  const asFile = path.endsWith('.yaml') ? path : join(path, STUDY_FILE);
+  const given = byPath && existsSync(asFile) ? asFile : undefined;
   const names = new Map(files.map((file) => [file, outline(file).name]));
   const name = given === undefined ? wanted : (names.get(given) ?? outline(given).name);
   const [file, twin] = new Set([...(given ? [given] : []), ...files.filter((one) => names.get(one) === name)]);

@@ -2,7 +2,11 @@ import type { ExecutorContext } from '@nx/devkit';
 import { PASSED, reportingErrors } from '../cli/output.js';
 import { bindCommand, planCommand, screenCommand, type StudyFlags } from '../cli/study-commands.js';
 
-type Options = Omit<StudyFlags, 'candidate' | 'rerun'> & { study: string; candidate?: string | string[]; rerun?: string | string[] };
+type Options = Omit<StudyFlags, 'candidate' | 'rerun'> & {
+  study: string;
+  candidate?: string | string[];
+  rerun?: string | string[];
+};
 type Executor = (options: Options, context: ExecutorContext) => Promise<{ success: boolean }>;
 
 function executor(command: (study: string, flags: StudyFlags, context: ExecutorContext) => Promise<number>): Executor {
@@ -17,10 +21,17 @@ export const plan = executor(planCommand);
 export const bind = executor(bindCommand);
 
 export const screen = executor((study, flags, { projectName = '', projectsConfigurations, targetName, taskGraph }) => {
-  if (!projectsConfigurations.projects[projectName]?.tags?.includes('nx-eda:candidate')) return screenCommand(study, flags);
+  if (!projectsConfigurations.projects[projectName]?.tags?.includes('nx-eda:candidate'))
+    return screenCommand(study, flags);
   // Each of a candidate's tasks gets the user's flags, and each stage is to be run again once, by its own.
   const rerun = flags.rerun?.flatMap((names) => names.split(',')).filter((stage) => stage === flags.stage);
   // A violation satisfies `needs`, but Nx would skip the tasks after a failed one. The last task reports it.
-  const isUpstream = Object.values(taskGraph?.dependencies ?? {}).some((tasks) => tasks.includes(`${projectName}:${targetName}`));
-  return screenCommand(study, { ...flags, rerun }, ({ passed, counts }) => passed || (isUpstream && counts.failed === 0));
+  const isUpstream = Object.values(taskGraph?.dependencies ?? {}).some((tasks) =>
+    tasks.some(({ id }) => id === `${projectName}:${targetName}`),
+  );
+  return screenCommand(
+    study,
+    { ...flags, rerun },
+    ({ passed, counts }) => passed || (isUpstream && counts.failed === 0),
+  );
 });

@@ -11,7 +11,9 @@ const TEMPLATE = { '.': 'plugins/eda/nx/template', lib: 'studies/study/lib' };
 const IGNORED = ['/.nx-eda/', '/results/'];
 
 function pluginOptions(tree: Tree): object | undefined {
-  const entry = readNxJson(tree)?.plugins?.find((plugin) => (typeof plugin === 'string' ? plugin : plugin.plugin) === PLUGIN);
+  const entry = readNxJson(tree)?.plugins?.find(
+    (plugin) => (typeof plugin === 'string' ? plugin : plugin.plugin) === PLUGIN,
+  );
   return typeof entry === 'object' ? (entry.options ?? {}) : entry === undefined ? undefined : {};
 }
 
@@ -27,12 +29,14 @@ export function init(tree: Tree): void {
   const present = ignoring?.split('\n').map(bare) ?? [];
   const wanted = ignoring === null ? ['node_modules/', '.nx/', ...IGNORED] : IGNORED;
   const missing = wanted.filter((line) => !present.includes(bare(line)));
-  if (missing.length > 0) tree.write('.gitignore', `${ignoring?.replace(/(?<=[^\n])$/, '\n') ?? ''}${missing.join('\n')}\n`);
+  if (missing.length > 0)
+    tree.write('.gitignore', `${ignoring?.replace(/(?<=[^\n])$/, '\n') ?? ''}${missing.join('\n')}\n`);
 }
 
 /** Writes a study that runs as it is, on embedded tools. */
 export function study(tree: Tree, { name }: { name: string }): () => void {
-  if (!STUDY_NAME.test(name)) throw new Error(`"${name}" cannot be a study's name, which has letters, digits, _, . and -.`);
+  if (!STUDY_NAME.test(name))
+    throw new Error(`"${name}" cannot be a study's name, which has letters, digits, _, . and -.`);
   init(tree);
   const { studies } = readSite(pluginOptions(tree) ?? {}, process.env);
   const folder = join(studies[0] ?? 'studies', name);
@@ -41,7 +45,8 @@ export function study(tree: Tree, { name }: { name: string }): () => void {
   if (twin) throw new Error(`${relative(tree.root, twin)} is named "${name}" already.`);
 
   for (const [to, from] of Object.entries(TEMPLATE)) {
-    for (const file of readdirSync(join(PACKAGE, from))) tree.write(join(folder, to, file), readFileSync(join(PACKAGE, from, file)));
+    for (const file of readdirSync(join(PACKAGE, from)))
+      tree.write(join(folder, to, file), readFileSync(join(PACKAGE, from, file)));
   }
   const schema = relative(folder, 'node_modules/nx-eda/dist/study.schema.json');
   const file = join(folder, STUDY_FILE);

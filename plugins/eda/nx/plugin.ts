@@ -11,7 +11,9 @@ export const createNodes: CreateNodes<SiteOptions> = [
   `**/${STUDY_FILE}`,
   async (files, options, { workspaceRoot }) => {
     const { studies } = siteSchema.shape;
-    const found = new Set(findStudies(workspaceRoot, studies.safeParse(options?.studies).data ?? studies.parse(undefined)));
+    const found = new Set(
+      findStudies(workspaceRoot, studies.safeParse(options?.studies).data ?? studies.parse(undefined)),
+    );
     const paths = files.map((file) => join(workspaceRoot, file)).filter((path) => found.has(path));
     const outlines = paths.map((path) => ({ path, ...outline(path) }));
     const taken = new Set(outlines.map((study) => study.name));

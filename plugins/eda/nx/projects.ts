@@ -20,7 +20,12 @@ const DESCRIPTIONS = {
 };
 
 /** Nx's own cache is off: it cannot see all that a key covers, and the executor keeps its own. */
-function target(executor: keyof typeof DESCRIPTIONS, file: string, rest: TargetConfiguration, description = DESCRIPTIONS[executor]): TargetConfiguration {
+function target(
+  executor: keyof typeof DESCRIPTIONS,
+  file: string,
+  rest: TargetConfiguration,
+  description = DESCRIPTIONS[executor],
+): TargetConfiguration {
   return {
     executor: `nx-eda:${executor}`,
     cache: false,
@@ -41,7 +46,9 @@ export async function projectsOf(
 ): Promise<Projects> {
   const file = relative(workspace, path);
   const root = dirname(file);
-  const project = (targets: Targets): Projects => ({ [root]: { name, projectType: 'application', tags: ['nx-eda:study'], targets } });
+  const project = (targets: Targets): Projects => ({
+    [root]: { name, projectType: 'application', tags: ['nx-eda:study'], targets },
+  });
   const general: Targets = {
     screen: target('screen', file, {}),
     plan: target('plan', file, {}),
@@ -79,7 +86,10 @@ export async function projectsOf(
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     const named = stages.filter((stage) => /^[\w-]+$/.test(stage));
-    return project({ ...Object.fromEntries(named.map((stage) => [stage, target('screen', file, { options: { stage } })])), ...general });
+    return project({
+      ...Object.fromEntries(named.map((stage) => [stage, target('screen', file, { options: { stage } })])),
+      ...general,
+    });
   }
 }
 
@@ -102,7 +112,10 @@ function outputs(study: string, whole: boolean): string[] {
   return whole ? [...RESULT_FILES, 'artifacts'].map((name) => `${folder}/${name}`) : [`${folder}/partial`];
 }
 
-type InputsFinder = (last: string | undefined, candidates: readonly Candidate[]) => NonNullable<TargetConfiguration['inputs']>;
+type InputsFinder = (
+  last: string | undefined,
+  candidates: readonly Candidate[],
+) => NonNullable<TargetConfiguration['inputs']>;
 
 /** The inputs of a stage and of those that it waits for. Nx cannot name a file outside the workspace, only its variable. */
 function inputsFinder(study: Study): InputsFinder {

@@ -32,20 +32,30 @@ function propertiesOf(schema: Schema): Record<string, unknown> {
   for (const properties of [schema.properties ?? {}, ...branches.map(propertiesOf)]) {
     for (const [name, property] of Object.entries(properties)) (merged[name] ??= []).push(property);
   }
-  return Object.fromEntries(Object.entries(merged).map(([name, anyOf]) => [name, anyOf.length === 1 ? anyOf[0] : { anyOf }]));
+  return Object.fromEntries(
+    Object.entries(merged).map(([name, anyOf]) => [name, anyOf.length === 1 ? anyOf[0] : { anyOf }]),
+  );
 }
 
 /** The study file's JSON Schema, for editors. */
 export async function studyJsonSchema(): Promise<object> {
   const structure = toJson(z.object(structureShape));
-  const general = { ...propertiesOf(toJson(z.object(fixedShape))), ...propertiesOf(toJson(z.object(commonShape), true)) };
+  const general = {
+    ...propertiesOf(toJson(z.object(fixedShape))),
+    ...propertiesOf(toJson(z.object(commonShape), true)),
+  };
   const allowed = (names: object): object => Object.fromEntries(Object.keys(names).map((name) => [name, true]));
   const forTool = (tool: string, own: object, shared: object): object => ({
     if: { properties: { tool: { const: tool } } },
     // oxlint-disable-next-line unicorn/no-thenable -- a keyword of JSON Schema
     then: { properties: { ...allowed(structureShape), ...allowed(shared), ...own }, additionalProperties: false },
   });
-  const cases = [{ ...forTool('formula', propertiesOf(toJson(z.object(formulaShape))), {}), else: { properties: general } } as object];
+  const cases = [
+    {
+      ...forTool('formula', propertiesOf(toJson(z.object(formulaShape))), {}),
+      else: { properties: general },
+    } as object,
+  ];
   for (const name of builtInTools()) {
     const { tool } = await loadTool(name, '', '', (message) => new UserError(message));
     cases.push(forTool(name, propertiesOf(toJson(tool.options, true)), general));
@@ -57,6 +67,9 @@ export async function studyJsonSchema(): Promise<object> {
     $schema: 'http://json-schema.org/draft-07/schema#',
     title: 'nx-eda study',
     ...study,
-    properties: { ...study.properties, stages: { ...(study.properties?.stages as object), additionalProperties: stage } },
+    properties: {
+      ...study.properties,
+      stages: { ...(study.properties?.stages as object), additionalProperties: stage },
+    },
   };
 }

@@ -61,7 +61,15 @@ export async function loadStudy(path: string, workspace: string, env: NodeJS.Pro
   }
 
   const points = await readPoints(spec, document, workspace, folder);
-  const context = { spec, document, parameters: points.parameters, sample: points.first(1)[0]?.values ?? {}, workspace, folder, env };
+  const context = {
+    spec,
+    document,
+    parameters: points.parameters,
+    sample: points.first(1)[0]?.values ?? {},
+    workspace,
+    folder,
+    env,
+  };
   const drafts: Draft[] = [];
   for (const stage of Object.keys(spec.stages)) drafts.push(await readStage(stage, context));
   const vocabulary = {

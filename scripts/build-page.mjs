@@ -7,8 +7,8 @@ const notices = ['echarts/NOTICE', 'echarts/licenses/LICENSE-d3', 'zrender/LICEN
 
 // The script that every report.html carries inside it.
 await build({
-  input: `${import.meta.dirname}/main.tsx`,
-  tsconfig: `${import.meta.dirname}/tsconfig.json`,
+  input: 'plugins/eda/report/page/main.tsx',
+  tsconfig: 'plugins/eda/report/page/tsconfig.json',
   moduleTypes: { '.css': 'text' },
   transform: { define: { 'process.env.NODE_ENV': '"production"' } },
   output: {
