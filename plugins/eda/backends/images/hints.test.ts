@@ -30,5 +30,5 @@ test.for([
     studyFolder: `${root}/studies/s`,
     env: { PATH: '/bin', PDK: '/pdk' },
   });
-  expect(hint).toEqual(expected && expect.stringContaining(expected));
+  expect(hint ?? 'no hint').toContain(expected ?? 'no hint');
 });
