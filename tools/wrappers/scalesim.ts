@@ -109,6 +109,7 @@ function layers(text: string, path: string, kind: Options['kind']): string {
   try {
     rows = parse(text, {
       bom: true,
+      record_delimiter: ['\r\n', '\n', '\r'],
       trim: true,
       relax_column_count: true,
       relax_quotes: true,
@@ -119,16 +120,19 @@ function layers(text: string, path: string, kind: Options['kind']): string {
   }
   const numbers = kind === 'conv' ? 7 : 3;
   const shape = new RegExp(`^(0*[1-9]\\d*,){${numbers}}(\\d+:\\d+,)?$`);
-  if (!/^\d+$/.test(rows[0]?.[1] ?? '')) rows.shift();
+  if (!rows[0]?.some((cell) => /^\s*\d+\s*$/.test(cell))) rows.shift();
   if (rows.length === 0) refuse(`${path} has no layer in comma-separated columns`);
   const lines = rows.map(([name = '', ...cells]) => {
-    const values = `${cells.join(',').replace(/,*$/, '')},`;
+    const values = `${cells
+      .map((cell) => cell.trim())
+      .join(',')
+      .replace(/,*$/, '')},`;
     if (cells.some((cell) => cell.includes(',')) || !shape.test(values)) {
       refuse(
-        `${path}: with \`kind: ${kind}\`, layer "${name}" needs ${numbers} whole numbers and at most a sparsity such as 2:4`,
+        `${path}: with \`kind: ${kind}\`, layer "${name}" needs ${numbers} whole numbers between commas, and at most a sparsity such as 2:4`,
       );
     }
-    return `${name.replace(/[^\w.-]/g, '_')},${values}\n`;
+    return `${name.trim().replace(/[^\w.-]/g, '_')},${values}\n`;
   });
   return `Layer,\n${lines.join('')}`;
 }
