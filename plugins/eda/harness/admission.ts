@@ -101,9 +101,9 @@ export class Admission {
     let slotsSpokenFor = false;
     for (const ticket of this.waiting) {
       const hasSlots: boolean = !slotsSpokenFor && this.slotsFor(ticket.prepared) <= this.freeSlots;
-      // Later, smaller requests must not starve one that needs several slots.
-      slotsSpokenFor ||= !hasSlots;
-      if (!hasSlots && !checkLimits && !this.signal.aborted) break;
+      // Later, smaller requests must not starve one that needs several slots, unless it waits for a seat anyway.
+      slotsSpokenFor ||= !hasSlots && (this.freeSlots === 0 || !this.lacksSeat(ticket.prepared, blocked));
+      if (slotsSpokenFor && !checkLimits && !this.signal.aborted) break;
       try {
         const decision = this.ended(ticket) ?? (hasSlots ? this.decide(ticket, blocked) : undefined);
         if (!decision) continue;
@@ -139,10 +139,9 @@ export class Admission {
 
   /** `blocked` has what earlier tickets of this pass wait for, so that later ones neither overtake them nor ask again. */
   private decide({ turn, prepared, asked, seen }: Ticket, blocked: Set<string>): Decision | undefined {
-    const { store, site } = this.session;
+    const { store } = this.session;
     const seats = prepared.options.licenses ?? {};
-    const features = Object.keys(seats);
-    if (blocked.has(`budget:${asked.stage}`) || features.some((feature) => blocked.has(`seat:${feature}`)))
+    if (blocked.has(`budget:${asked.stage}`) || Object.keys(seats).some((feature) => blocked.has(`seat:${feature}`)))
       return undefined;
     const wait = (what: string): undefined => void blocked.add(what);
     store.memo.flush();
@@ -153,14 +152,12 @@ export class Admission {
       if (claim && store.open.isClaimed(claim)) return wait('claim');
 
       const seatCount = Object.values(seats).reduce((sum, count) => sum + count, 0);
+      const rates = { wall: 1, cpu: prepared.options.threads ?? 1, seats: seatCount };
       const account = this.budget?.account(asked.stage);
-      const affordable = account && this.budget?.affords(account, seatCount, (stage) => this.ahead(turn.rank, stage));
+      const affordable = account && this.budget?.affords(account, rates, (stage) => this.ahead(turn.rank, stage));
       if (typeof affordable === 'object') return { kind: 'over-budget', reason: affordable.spent };
       if (affordable === 'wait') return wait(`budget:${asked.stage}`);
-      const short = features.find(
-        (feature) => store.open.seatsHeld(feature) + (seats[feature] ?? 0) > (site.seats[feature] ?? Infinity),
-      );
-      if (short !== undefined) return wait(`seat:${short}`);
+      if (this.lacksSeat(prepared, blocked)) return undefined;
 
       const draft: Draft = {
         asked,
@@ -170,7 +167,7 @@ export class Admission {
         live: this.liveParts(prepared),
       };
       store.open.add({ id: asked.id, owner: store.owner, body: JSON.stringify(draft) }, claim, seats);
-      const lease = account && this.budget?.charge(account, asked.id, prepared.options.threads ?? 1, seatCount);
+      const lease = account && this.budget?.charge(account, asked.id, rates);
       const slots = this.slotsFor(prepared);
       const releaseSlots = (): void => {
         this.freeSlots += slots;
@@ -183,6 +180,16 @@ export class Admission {
       if (asked.kind !== 'retry') turn.attempts--;
     }
     return decision;
+  }
+
+  /** Adds the feature that is short to `blocked`. */
+  private lacksSeat({ options }: Prepared, blocked: Set<string>): boolean {
+    const { store, site } = this.session;
+    const short = Object.entries(options.licenses ?? {}).find(
+      ([feature, wanted]) => store.open.seatsHeld(feature) + wanted > (site.seats[feature] ?? Infinity),
+    );
+    if (short) blocked.add(`seat:${short[0]}`);
+    return short !== undefined;
   }
 
   private ahead(rank: number, stage: string): number {

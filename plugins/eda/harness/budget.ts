@@ -8,6 +8,9 @@ import type { BudgetLine } from './summary.js';
 /** How far ahead of its use a running attempt reserves time. A crash costs at most this much beyond the use. */
 const LEASE_MS = 2_000;
 
+/** How much of each resource a millisecond of an attempt's wall time takes, at most. */
+export type Rates = Partial<Record<Resource, number>>;
+
 export type Affordable = 'yes' | 'wait' | { spent: string };
 
 /** A study's quotas on a ledger: a named one, that of an interrupted run of the same study, or a new one. */
@@ -40,26 +43,28 @@ export class Budget {
   }
 
   /** `ahead` counts the attempts that earlier candidates may still need, in one stage or in the whole study. */
-  affords(account: Account, seats: number, ahead: (stage: string) => number): Affordable {
+  affords(account: Account, rates: Rates, ahead: (stage: string) => number): Affordable {
     let answer: Affordable = 'yes';
     for (const resource of RESOURCES) {
-      if (resource === 'seats' && seats === 0) continue;
+      if (rates[resource] === 0) continue;
       for (const { stage, free, held } of this.store.ledger.quotas(account, resource)) {
         if (free === 0 && held === 0)
           return { spent: `the ${resource} budget${stage === WHOLE_STUDY ? '' : ` of ${stage}`} is spent` };
         if (free <= (resource === 'attempts' ? ahead(stage) : 0)) answer = 'wait';
+        // On the sliver that others have not reserved, it would be stopped although they may refund most of theirs.
+        if (held > 0 && free < LEASE_MS * (rates[resource] ?? 0)) answer = 'wait';
       }
     }
     return answer;
   }
 
   /** Part of the transaction that admits the attempt. */
-  charge(account: Account, attempt: string, threads: number, seats: number): Lease {
+  charge(account: Account, attempt: string, rates: Rates): Lease {
     const { ledger, owner } = this.store;
     if (this.spec.ledger === undefined) ledger.open(this.ledger, this.subject, owner);
     ledger.reserve(account, attempt, 'attempts', 1, 'admitted');
     ledger.settle(account, attempt, 'attempts', 1);
-    return new Lease(this.store, account, attempt, { wall: 1, cpu: threads, seats });
+    return new Lease(this.store, account, attempt, rates);
   }
 
   /** The run came to its end, so the next one starts afresh. */
@@ -95,8 +100,7 @@ export class Lease {
     private readonly store: Store,
     private readonly account: Account,
     private readonly attempt: string,
-    /** How much of each resource a millisecond of wall time takes, at most. */
-    private readonly rates: Partial<Record<Resource, number>>,
+    private readonly rates: Rates,
   ) {
     for (const resource of RESOURCES) {
       if (rates[resource] && (account.own[resource] ?? account.study[resource]) !== undefined)

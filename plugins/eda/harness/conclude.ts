@@ -100,7 +100,7 @@ export async function conclude(
 }
 
 /** The attempt itself was charged when it was admitted. */
-function usedBy({ cost }: AttemptRecord): Amounts {
+function usedBy({ cost, status }: AttemptRecord): Amounts {
   const amount = (observed: Observed): number | undefined =>
     observed === 'not-applicable' ? 0 : observed === 'unreported' ? undefined : observed;
   const wall = amount(cost.wallMs);
@@ -108,7 +108,8 @@ function usedBy({ cost }: AttemptRecord): Amounts {
     attempts: 0,
     wall,
     cpu: amount(cost.cpuMs) ?? wall,
-    storage: amount(cost.storageBytes),
+    // It takes what was left, or every later attempt would also run to its end only to be thrown away.
+    storage: status.limit === 'budget-storage' ? undefined : amount(cost.storageBytes),
     seats: amount(cost.seatMs),
   };
 }
