@@ -1,10 +1,11 @@
 import { existsSync, mkdirSync, renameSync, rmSync, statfsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { FileEntry } from '../../../cache/digests.js';
-import type { Cause, Ending, Limit } from '../backends/backend.js';
+import type { Cause, Ending, Limit, Usage } from '../backends/backend.js';
 import { RESOURCES, type Amounts } from '../store/ledger.js';
 import { unreported } from '../store/metric.js';
 import { isReturn, type AttemptOutcome, type AttemptRecord, type Observed } from '../store/record.js';
+import { isDiskFull } from '../store/store.js';
 import {
   openUp,
   redact,
@@ -96,6 +97,17 @@ export async function conclude(
     return record;
   } finally {
     removeFolder(folder);
+  }
+}
+
+/** Records an attempt that an error of the harness cut short, as on a full disk. Failing that, the next run closes it. */
+export async function abandon(session: Session, draft: Draft, error: unknown, usage: Usage = {}): Promise<void> {
+  const detail = isDiskFull(error) ? 'the disk is full' : `the run failed: ${String(error)}`;
+  try {
+    removeFolder(session.store.attemptFolder(draft.asked.id));
+    await conclude(session, draft, { cause: { kind: 'infrastructure', detail }, confirmed: true, usage }, new Map());
+  } catch {
+    // The caller reports the first error, which is the cause of this one.
   }
 }
 

@@ -5,7 +5,7 @@ import type { CommonOptions } from '../study/schema.js';
 import { Admission, type Turn } from './admission.js';
 import { answerOf, type Answer, type Resolver } from './answer.js';
 import type { Budget } from './budget.js';
-import { conclude, isReparsable, limitReason } from './conclude.js';
+import { abandon, conclude, isReparsable, limitReason, type Conclusion } from './conclude.js';
 import { askedFor, askedOf, refusal, type Lineage } from './draft.js';
 import { launch } from './launch.js';
 import { recoverAttempts } from './recover.js';
@@ -22,6 +22,10 @@ function retryPolicy({ retries }: CommonOptions): { max: number; on: readonly st
     backoff = 1_000,
   } = typeof retries === 'object' ? retries : { max: retries };
   return { max, on, backoff };
+}
+
+function ownAnswer(record: AttemptRecord): Answer {
+  return answerOf(record, record.status.scheduling === 'launched' ? 'executed' : undefined);
 }
 
 /** Gets each distinct request its return: from this run, from the store, or by attempts. */
@@ -132,17 +136,18 @@ export class Dispatcher implements Resolver {
       };
       const record = await this.attempt(prepared, turn, lineage, standing?.seq, checkpoint);
       if (record === 'look-again') continue;
-      if (!record) return failed && answerOf(failed, 'executed');
-      if (record.status.scheduling !== 'launched' && failed) {
-        return { ...answerOf(failed, 'executed'), reason: `${failed.reason} (not retried: ${record.reason})` };
+      if (!record) return failed && ownAnswer(failed);
+      if (record.outcome === 'over-budget' && failed) {
+        return { ...ownAnswer(failed), reason: `${failed.reason} (not retried: ${record.reason})` };
       }
-      const answer = answerOf(record, record.status.scheduling === 'launched' ? 'executed' : undefined);
+      const answer = ownAnswer(record);
       const pointless = record.status.limit === 'deadline' || record.status.limit?.startsWith('budget');
       if (retries >= policy.max || !policy.on.includes(record.outcome) || pointless) return answer;
       failed = record;
       const { signal } = this.control;
       const backoff = Math.min(policy.backoff * 2 ** retries++, Math.max(policy.backoff, LONGEST_BACKOFF_MS));
-      await sleep(backoff, undefined, { signal }).catch(() => {});
+      const untilDeadline = Math.max(0, (prepared.limits.deadline ?? Infinity) - Date.now());
+      await sleep(Math.min(backoff, untilDeadline), undefined, { signal }).catch(() => {});
       if (signal.aborted) return answer;
     }
   }
@@ -174,7 +179,7 @@ export class Dispatcher implements Resolver {
       fromEarlierRuns && isolation.reusable ? store.records.withKey(key, 20).filter(({ repeat }) => !repeat) : [];
     const sinceReturn = earlier.slice(0, (earlier.findIndex(({ outcome }) => isReturn(outcome)) + 1 || Infinity) - 1);
     const [last] = [...(failed ? [failed] : []), ...sinceReturn].filter(
-      ({ checkpoint, resumedFrom }) => checkpoint ?? resumedFrom,
+      ({ checkpoint, resumedFrom, status }) => status.scheduling === 'launched' && (checkpoint ?? resumedFrom),
     );
     return last?.checkpoint && Object.values(last.checkpoint).every(({ digest }) => blobs.has(digest))
       ? last
@@ -209,10 +214,18 @@ export class Dispatcher implements Resolver {
 
     const { draft, lease, releaseSlots } = decision;
     const { signal } = this.control;
-    const ending = await launch(session, { prepared, draft, lease, checkpoint: resumed?.checkpoint, signal }).finally(
-      releaseSlots,
-    );
-    const record = await conclude(session, draft, ending, prepared.wrappers);
+    let ending: Conclusion | undefined;
+    let record: AttemptRecord;
+    try {
+      ending = await launch(session, { prepared, draft, lease, checkpoint: resumed?.checkpoint, signal }).finally(
+        releaseSlots,
+      );
+      record = await conclude(session, draft, ending, prepared.wrappers);
+    } catch (error) {
+      this.control.fail(error);
+      await abandon(session, draft, error, ending?.usage);
+      throw error;
+    }
     this.admission.wake();
     session.cited.add(record.id);
     if (record.status.scheduling === 'launched') this.executed.add(prepared.key);

@@ -45,7 +45,7 @@ async function close(session: Session, { id, body }: OpenAttempt): Promise<void>
   if (draft.asked.request.secrets) {
     // This run may have other values for them, and could not strike them out.
     rmSync(join(folder, 'log'), { force: true });
-    rmSync(join(folder, 'work'), { recursive: true, force: true });
+    removeFolder(join(folder, 'work'));
     ending = giveUp(`${ORPHANED}, and what it left may hold secrets`);
   }
   if (ending.cause.kind === 'exited') {
