@@ -100,6 +100,7 @@ async function jobOf(
 ): Promise<Job> {
   const { request, options, image } = prepared;
   const { blobs } = session;
+  session.store.pins.pin(image.digest);
   const inputs = new Map<string, JobInput>();
   const add = (path: string, source: string, kind: JobInput['kind'], writable = false): unknown =>
     inputs.set(path, { path: join(request.cwd, path), source, kind, writable });

@@ -77,6 +77,23 @@ export class Database {
     }
   }
 
+  /** Reads the database as it is at one moment, and holds up no writer. */
+  snapshot<Result>(body: () => Result): Result {
+    this.run('BEGIN');
+    try {
+      return body();
+    } finally {
+      if (this.connection.inTransaction) this.connection.exec('ROLLBACK');
+    }
+  }
+
+  /** What SQLite finds wrong with the file's structure. */
+  damage(): string[] {
+    return this.rows<[string]>('PRAGMA integrity_check')
+      .flat()
+      .filter((line) => line !== 'ok');
+  }
+
   close(): void {
     this.connection.close();
   }

@@ -33,6 +33,12 @@ export class OpenAttempts {
     return this.database.row<[number]>('SELECT total(count) FROM seats WHERE feature = ?', feature)?.[0] ?? 0;
   }
 
+  seatsOf(id: string): Record<string, number> {
+    return Object.fromEntries(
+      this.database.rows<[string, number]>('SELECT feature, count FROM seats WHERE attempt = ?', id),
+    );
+  }
+
   list(): OpenAttempt[] {
     const rows = this.database.rows<[string, string, string]>('SELECT id, owner, body FROM open_attempts');
     return rows.map(([id, owner, body]) => ({ id, owner, body }));

@@ -1,17 +1,37 @@
-import { appendFileSync, closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync } from 'node:fs';
+import { appendFileSync, closeSync, existsSync, fstatSync, mkdirSync, openSync, readFileSync } from 'node:fs';
+import { renameSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Digest } from '../../../cache/hash.js';
 import type { Database } from './database.js';
 
-/** The folders of `.nx-eda/` that say which blobs are in use. Each file has one digest a line. */
+/** The folders of `.nx-eda/` that say which blobs and images are in use. Each file has one digest a line. */
 export const PINS = {
   /** By run: what a running study has looked at. */
   live: 'pins',
-  /** By study: what its last run used. */
+  /** By study, what its last run used; by run, what that run ceased to use. A file's time is that of the use. */
   last: 'used',
   /** Exists while `gc` holds the database's write lock and removes blobs. */
   collecting: 'collecting',
 } as const;
+
+/** Undefined where there is no such list, which another process may just have moved. */
+export function readPins(path: string): { digests: Digest[]; usedAt: number } | undefined {
+  let descriptor: number;
+  try {
+    descriptor = openSync(path, 'r');
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
+    throw error;
+  }
+  try {
+    return {
+      digests: readFileSync(descriptor, 'latin1').split('\n').filter(Boolean),
+      usedAt: fstatSync(descriptor).mtimeMs,
+    };
+  } finally {
+    closeSync(descriptor);
+  }
+}
 
 /**
  * Keeps `gc` off the blobs that a run uses. The run writes its pin and then looks for the mark; `gc` sets the mark
@@ -25,7 +45,7 @@ export class Pins {
 
   constructor(
     private readonly state: string,
-    owner: string,
+    private readonly owner: string,
     private readonly database: Database,
   ) {
     mkdirSync(join(state, PINS.live), { recursive: true });
@@ -47,6 +67,14 @@ export class Pins {
     closeSync(this.descriptor);
     if (name === undefined) return rmSync(this.path, { force: true });
     mkdirSync(join(this.state, PINS.last), { recursive: true });
-    renameSync(this.path, join(this.state, PINS.last, name));
+    const list = join(this.state, PINS.last, name);
+    const before = readPins(list);
+    const dropped = before?.digests.filter((digest) => !this.pinned.has(digest)) ?? [];
+    if (before && dropped.length > 0) {
+      const rest = join(this.state, PINS.last, `@${this.owner}`);
+      writeFileSync(rest, dropped.map((digest) => `${digest}\n`).join(''));
+      utimesSync(rest, before.usedAt / 1000, before.usedAt / 1000);
+    }
+    renameSync(this.path, list);
   }
 }

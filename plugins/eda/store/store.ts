@@ -14,6 +14,10 @@ import { Records } from './records.js';
 
 export const STORE_FORMAT = 1;
 
+/** A file that `gc` removes on a full disk, where SQLite could not even open the database. */
+export const SPARE_ROOM = 'spare';
+const SPARE_BYTES = 256 << 10;
+
 export function newId(): string {
   return randomBytes(8).toString('hex');
 }
@@ -30,7 +34,7 @@ export class Store {
   readonly ledger: Ledger;
   readonly open: OpenAttempts;
   readonly owners: Owners;
-  private readonly pins: Pins;
+  readonly pins: Pins;
   private readonly release: () => void;
 
   constructor(readonly folder: string) {
@@ -54,9 +58,14 @@ export class Store {
   /** `usedBy` names the study whose blobs `gc` should free last. */
   close(usedBy?: string): void {
     try {
-      this.memo.flush();
-    } finally {
       this.pins.close(usedBy);
+      this.memo.flush();
+      const spare = join(this.folder, SPARE_ROOM);
+      if (usedBy !== undefined && !existsSync(spare)) writeFileSync(spare, randomBytes(SPARE_BYTES));
+    } catch (error) {
+      // All of this only saves later work, and must not fail a command that has done its own.
+      if (!isDiskFull(error)) throw error;
+    } finally {
       this.release();
       this.database.close();
     }
