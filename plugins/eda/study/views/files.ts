@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, readdirSync, readFileSync, statSync } from 'node:fs';
-import { dirname, extname, isAbsolute, join, resolve } from 'node:path';
+import { extname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Memo } from '../../../../cache/digests.js';
 import { digestOf, sha256, type Digest } from '../../../../cache/hash.js';
@@ -31,11 +31,6 @@ function codeVersion(): Digest {
       .map((name) => sha256(readFileSync(join(folder, name))));
   };
   return (codeDigest ??= digestOf([sources('.', /./), sources('../../../../tools/formats', READERS)]));
-}
-
-/** Where a Verilog include is sought: beside the file that names it, then in the study's folder. */
-export function includePlaces(from: string, name: string): string[] {
-  return isAbsolute(name) ? [name] : [join(dirname(from), name), name];
 }
 
 /** Finds and reads the files of view sets. Paths stay as the study wrote them. */
@@ -116,10 +111,11 @@ export class ViewFiles {
   }
 
   private async includes(file: ViewFile): Promise<string[]> {
-    if (file.kind !== 'verilog' && file.kind !== 'upf') return [];
+    const { kind } = file;
+    if (kind !== 'verilog' && kind !== 'upf') return [];
     const includes = await this.remember(['includes', file], async () => {
-      const { includesOf } = await import('./readings.js');
-      return includesOf(file, this);
+      const { includesOf } = await import('./includes.js');
+      return includesOf(kind, file.path, await this.text(file));
     });
     return includes.flatMap((places) => places.find((place) => this.isFile(place)) ?? []);
   }

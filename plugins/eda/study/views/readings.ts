@@ -1,11 +1,10 @@
 import { FormatError } from '../../../../tools/formats/cells.js';
 import { readLef, type Macro } from '../../../../tools/formats/lef.js';
 import { readLiberty, type Liberty } from '../../../../tools/formats/liberty.js';
-import { upfIncludes } from '../../../../tools/formats/upf-check.js';
 import { readVerilog } from '../../../../tools/formats/verilog-ports.js';
-import { scanVerilog } from '../../../../tools/formats/verilog-scan.js';
 import type { SourceText } from '../../../../tools/formats/verilog-tokens.js';
-import { includePlaces, ViewError, type ViewFile, type ViewFiles } from './files.js';
+import { ViewError, type ViewFile, type ViewFiles } from './files.js';
+import { includePlaces } from './includes.js';
 import type { ViewSetSpec } from './schema.js';
 
 export function libertyOf(file: ViewFile, reader: ViewFiles): Promise<Liberty> {
@@ -24,13 +23,6 @@ export async function textsOf(files: readonly ViewFile[], reader: ViewFiles): Pr
     texts.push({ path: file.path, text });
   }
   return texts;
-}
-
-/** For each file that this one includes or loads, the places where it may lie. */
-export async function includesOf(file: ViewFile, reader: ViewFiles): Promise<string[][]> {
-  const text = await reader.text(file);
-  if (file.kind === 'upf') return upfIncludes(file.path, text).map((path) => [path]);
-  return scanVerilog(text).includes.map(({ name }) => includePlaces(file.path, name));
 }
 
 export async function verilogOf(
