@@ -163,8 +163,8 @@ save design.def [lreplace $lines [lsearch $lines {NETS *}] [lsearch $lines {END 
 `;
 
 const ROUTE = tcl`
-save route.cfg [list "read_lef cells.lef" "layers $layers" "via stack 1" "vdd vdd" "gnd gnd" [load_text design.obsx] \
-  "read_def design.def" "qrouter::standard_route routed.def false" quit]
+save route.cfg [list "verbose 1" "read_lef cells.lef" "layers $layers" "via stack 1" "vdd vdd" "gnd gnd" \
+  [load_text design.obsx] "read_def design.def" "qrouter::standard_route routed.def false" quit]
 run qrouter -nog -s route.cfg
 `;
 
@@ -179,6 +179,9 @@ set failed [expr {[file exists fail.out] ? [regexp -all -inline {\S+} [load_text
 foreach line [split [load_text routed.rc] \n] {
   set tree [lassign [regexp -all -inline {\S+} $line] net drivers root sinks]
   if {$net in {vdd gnd} || $net in $failed || ![dict exists $terminals $net]} continue
+  # qrouter writes ERROR for a terminal that its wire meets off the grid.
+  set unnamed [lmap end [dict keys [dict get $terminals $net]] { if {$end in [list $root {*}$tree]} continue; set end }]
+  set tree [lmap word $tree { if {$word eq "ERROR"} { set unnamed [lassign $unnamed word] }; set word }]
   set path [list [node $root]]
   set reached [list $root]
   set capacitors {}

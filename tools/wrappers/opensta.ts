@@ -3,6 +3,7 @@ import { readNumber, type Exact } from '../formats/units.js';
 import { POWER_REPORT, TIMING_REPORT, timingScript } from '../opensta/script.js';
 import { pathOption } from '../options.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
+import { logText } from '../shared/script.js';
 import {
   constraints,
   design,
@@ -100,6 +101,9 @@ function readReports(text: string): Reading {
     const time = readNumber(printed, unit, 'ns');
     if (time !== undefined) times[slack ? check : 'tns']?.push(Number(time));
   }
+  if (times.slack?.length === 0 && times.tns?.includes(0)) {
+    throw new StageFailure('incomplete', 'tns is also 0 without a clock: have the script call report_worst_slack');
+  }
   const worst = Object.entries(times).map(([name, all]) => [name, all.toSorted((one, other) => one - other)[0]]);
   const powers = [...text.matchAll(/^Total(?:\s+\S+e[+-]\d+){3}\s+(\S+)/gm)].map(([, watts]) => Number(watts));
   const power = powers.length > 0 ? Math.max(...powers) : undefined;
@@ -147,6 +151,5 @@ export default defineTool<Options, { spef?: string }>({
     return { ...judged(Object.fromEntries(found)), warnings, version: said('version') };
   },
 
-  parseFiles: (returned, paths) =>
-    readReports(paths.length > 0 ? paths.map((path) => returned.text(path)).join('\n') : returned.log),
+  parseFiles: (returned, paths) => readReports(logText(returned, paths)),
 });

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { verilogName } from '../formats/sources.js';
 import { flowScript, LAYOUT, NETLIST, PARASITICS, PLACER_SETTINGS, SCRIPTS } from '../qflow/flow.js';
-import { firstError, lastLine, matchingLines, unrecognisedWarnings } from '../shared/log.js';
+import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
 import { design, designOptions, libertyFiles } from '../shared/timing.js';
 import { defineTool, StageFailure, type Reading } from '../tool.js';
 
@@ -24,6 +24,8 @@ const HARMLESS = [
   /model name \S+ does not match filename/,
   // An input that no standard cell reads.
   /pin \S+ has no bounding box/,
+  // From the search for parasitics, whose result the flow checks itself.
+  /Failure to find route start node|Route start information not recorded/,
 ];
 
 /** A net's wires are runs of points, in which `*` repeats a coordinate. */
@@ -44,8 +46,10 @@ function wireLength(nets: string): number {
 function readRouting(log: string, layout: string): Reading {
   const verdict = [...log.matchAll(/^Final: (?:No failed routes|Failed net routes: (\d+))/gm)].at(-1);
   if (!verdict) throw new StageFailure('incomplete', `qrouter gave no final verdict: ${lastLine(log)}`);
-  // qrouter does not count a pin that it cannot find. The flow names each net whose wires miss one.
-  const unrouted = Math.max(Number(verdict[1] ?? 0), matchingLines(log, /^nx-eda open /).length);
+  const unrouted = Number(verdict[1] ?? 0);
+  const open = [...log.matchAll(/^nx-eda open (\S+)/gm)].map(
+    ([, net]) => `net ${net} has a pin that no extracted wire reaches`,
+  );
   const scale = Number(/^UNITS DISTANCE MICRONS (\d+)/m.exec(layout)?.[1]);
   const die = /^DIEAREA \( (\S+) (\S+) \) \( (\S+) (\S+) \)/m.exec(layout)?.slice(1).map(Number);
   const nets = /^NETS [^]*^END NETS/m.exec(layout)?.[0];
@@ -60,7 +64,7 @@ function readRouting(log: string, layout: string): Reading {
       wirelength: unrouted === 0 ? wireLength(nets) / scale : undefined,
       unrouted,
     },
-    violations: unrouted > 0 ? [`nets not routed: ${unrouted}; try a lower \`density\` or another \`seed\``] : [],
+    violations: unrouted > 0 ? [`nets not routed: ${unrouted}; try a lower \`density\` or another \`seed\``] : open,
     version: /^Qrouter detail maze router version (\S+)/m.exec(log)?.[1]?.replace(/^/, 'qrouter '),
   };
 }

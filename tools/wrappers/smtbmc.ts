@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { sourceOptions } from '../formats/sources.js';
 import { firstError, lastLine } from '../shared/log.js';
+import { logText, script, shellLine } from '../shared/script.js';
 import { defineTool, StageFailure, type Reading } from '../tool.js';
 import { cellModels } from '../yosys/cells.js';
 import { checkDesign, FLATTEN_AND_CHECK, readDesign } from '../yosys/front-end.js';
@@ -9,7 +10,6 @@ import { solverOptions } from '../yosys/options.js';
 import { checkOneClock, COUNTEREXAMPLE, DEFAULT_DEPTH, toSteps } from '../yosys/sat.js';
 import { runScript } from '../yosys/script.js';
 
-const SCRIPT = 'nx-eda-smtbmc.sh';
 const MODEL = 'model.smt2';
 const PROPERTIES = 'properties.txt';
 /** A trace from a state that may be unreachable: it shows which invariant a proof lacks. */
@@ -84,16 +84,14 @@ export default defineTool({
     );
     const solve = `yosys-smtbmc -s z3 --unroll --noprogress${seconds ? ` --timeout ${seconds}` : ''}`;
     const commands = [
-      'set -e',
-      yosys.command.join(' '),
+      shellLine(...yosys.command),
       'z3 --version',
       `${solve} --presat -t ${depth} --dump-vcd ${COUNTEREXAMPLE} ${MODEL}`,
       // Induction never starts in the first step, so the bounded check must reach one step further.
       ...(options.induction ? [`${solve} -i -t ${depth - 1} --dump-vcd ${INDUCTION_TRACE} ${MODEL}`] : []),
     ];
     return {
-      command: ['sh', SCRIPT],
-      files: { ...yosys.files, [SCRIPT]: `${commands.join('\n')}\n` },
+      ...script(commands, yosys.files),
       programs: ['yosys', 'yosys-smtbmc', 'z3'],
       reports: yosys.reports,
       exits: [0, 1],
@@ -119,6 +117,5 @@ export default defineTool({
     return { ...verdict, metrics: { assertions }, warnings, version: `${version} with z3 ${solver}` };
   },
 
-  parseFiles: (returned, paths) =>
-    readVerdict(paths.length > 0 ? paths.map((path) => returned.text(path)).join('\n') : returned.log),
+  parseFiles: (returned, paths) => readVerdict(logText(returned, paths)),
 });
