@@ -30,6 +30,13 @@ proc items {iterator} {
 proc connected {pin role} {
   lmap other [items [$pin connected_pin_iterator]] { if {[$other $role]} { set other } else continue }
 }
+# read_liberty and read_spef cannot open a file whose name needs quoting.
+proc plain {path} {
+  if {[list $path] eq $path} { return $path }
+  set link nx-eda-[incr ::links][file extension $path]
+  file link -symbolic $link [file normalize $path]
+  return $link
+}
 proc say_time {name seconds} {
   if {abs($seconds) < 1} { say $name [format %.6f [expr {$seconds * 1e9}]] }
 }
@@ -115,7 +122,7 @@ export function timingScript(analysis: Analysis): string {
     'set link_make_black_boxes 0',
     PROCEDURES,
     'say version [sta::version]',
-    ...liberty.map((path) => tcl`read_liberty ${path}`),
+    ...liberty.map((path) => tcl`read_liberty [plain ${path}]`),
     tcl`read_verilog ${netlist}`,
     tcl`if {![link_design ${top}]} { refuse "the netlist does not link" }`,
     'check_modules [sta::top_instance]',
@@ -123,7 +130,7 @@ export function timingScript(analysis: Analysis): string {
     load && tcl`if {[llength [all_outputs]]} { set_load [sta::capacitance_sta_ui ${load}e-15] [all_outputs] }`,
     activity !== undefined && tcl`set_power_activity -input -activity ${activity}`,
     tcl`if {[read_sdc ${sdc}] == 1} { refuse "the constraints have an error" }`,
-    spef && tcl`if {![read_spef -reduce_to pi_elmore ${spef}]} { refuse "the SPEF file cannot be read" }`,
+    spef && tcl`if {![read_spef -reduce_to pi_elmore [plain ${spef}]]} { refuse "the SPEF file cannot be read" }`,
     spef && 'check_parasitics',
     MEASUREMENTS,
     analysis.ownConstraints && 'check_setup -verbose -unconstrained_endpoints',

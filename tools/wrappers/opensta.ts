@@ -54,7 +54,7 @@ const DROPPED = /^Warning\b.*(not found|no valid objects|not connected to net|bl
 const HARMLESS = [/library \S+ already exists/, /unsupported model axis/, /timing group from output port/];
 
 /** Throws unless the script ran to its end with nothing dropped. */
-function requireEvidence(log: string, spef: string | undefined): void {
+function requireEvidence(log: string): void {
   const refusal = /^nx-eda refused (.*)/m.exec(log)?.[1];
   const error = firstError(log, ERROR);
   const dropped = firstError(log, DROPPED);
@@ -63,7 +63,7 @@ function requireEvidence(log: string, spef: string | undefined): void {
     const remedy = 'name the view sets that the netlist was made for';
     throw new StageFailure('setup-failure', `no Liberty file of the views has the cell ${cell}: ${remedy}`);
   }
-  if (dropped && spef && dropped.includes(spef)) {
+  if (dropped && /\.spef\b/i.test(dropped)) {
     throw new StageFailure('setup-failure', `the SPEF file does not match the netlist: ${dropped}`);
   }
   if (refusal) throw new StageFailure('setup-failure', [refusal, error ?? dropped].filter(Boolean).join(': '));
@@ -113,7 +113,7 @@ function readReports(text: string): Reading {
   return judged({ ...Object.fromEntries(worst), power });
 }
 
-export default defineTool<Options, { spef?: string }>({
+export default defineTool<Options>({
   name: 'opensta',
   options: schema,
   metrics,
@@ -139,12 +139,11 @@ export default defineTool<Options, { spef?: string }>({
       command: ['sta', '-no_init', '-no_splash', '-threads', String(context.threads), '-exit', SCRIPT],
       files: { ...sdc.files, [SCRIPT]: script },
       reports: [TIMING_REPORT, POWER_REPORT],
-      facts: spef ? { spef } : {},
     };
   },
 
-  parse({ log }, { spef }) {
-    requireEvidence(log, spef);
+  parse({ log }) {
+    requireEvidence(log);
     const said = (name: string): string | undefined => new RegExp(`^nx-eda ${name} (\\S+)$`, 'm').exec(log)?.[1];
     const found = Object.keys(metrics(undefined)).map((name) => [name, readNumber(said(name))]);
     const warnings = unrecognisedWarnings(log, WARNING, HARMLESS);
