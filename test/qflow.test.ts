@@ -11,6 +11,13 @@ module mac (input clk, rst, unused, input [3:0] a, b, output reg [7:0] sum, outp
 endmodule
 `;
 
+const chain = (length: number) => `module chain (input a, output y);
+  wire [${length}:0] w;
+  assign {w[0], y} = {a, w[${length}]};
+  ${Array.from({ length }, (_, at) => `INVX1 g${at} (.A(w[${at}]), .Y(w[${at + 1}]));`).join(' ')}
+endmodule
+`;
+
 test('qflow lays out a netlist whose wires cost slack, and open nets are a violation with no timing', async (context) => {
   requires(context, 'bwrap', 'yosys', 'sta', 'graywolf', 'qrouter', '/usr/lib/qflow/scripts', `${osu}.lef`);
   const timing = 'tool: opensta, clock: { port: clk, period: 5ns }';
@@ -32,9 +39,11 @@ stages:
   other: { ${timing}, needs: [synth], spef: { stage: route, path: routed.spef } }
   no_lef: { tool: qflow, needs: [synth], views: [timing_only] }
   no_cell: { tool: qflow, netlist: foreign.v, top: foreign, views: [cells] }
+  small: { tool: qflow, netlist: small.v, top: chain, views: [cells] }
+  tiny: { tool: qflow, netlist: tiny.v, top: chain, views: [cells] }
   unmapped: { tool: qflow, netlist: mac.v, top: mac, views: [cells] }
 `,
-    { 'mac.v': design, 'foreign.v': 'module foreign (input a, output y); SLOWGATE g (.A(a), .Y(y)); endmodule\n' },
+    { 'mac.v': design, 'small.v': chain(8), 'tiny.v': chain(1), 'foreign.v': 'module foreign (input a, output y); SLOWGATE g (.A(a), .Y(y)); endmodule\n' },
   ).screen();
 
   expect(run.stage('route')).toMatchObject({ outcome: 'complete', metrics: { unrouted: { value: 0 } } });
@@ -55,6 +64,7 @@ stages:
     expect(run.artifact('again', file), file).toBe(run.artifact('route', file));
   }
 
+  expect(run.stage('small').outcome).toBe('complete');
   expect(run.stage('crowded').outcome).toBe('violation');
   expect(run.artifact('crowded', 'tool.log')).toContain(
     `Final: Failed net routes: ${valueOf(run, 'crowded', 'unrouted')}`,
@@ -65,6 +75,7 @@ stages:
     other: ['setup-failure', /SPEF file does not match the netlist/],
     no_lef: ['invalid-request', /Liberty and LEF files of osu018/],
     no_cell: ['setup-failure', /has the cell SLOWGATE/],
+    tiny: ['setup-failure', /8 standard cells or more/],
     unmapped: ['setup-failure', /not mapped to cells/],
   });
 });

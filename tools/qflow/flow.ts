@@ -51,15 +51,17 @@ foreach line $lef_lines {
 save cells.lef [concat $lef_lines {"END LIBRARY"}]
 
 # A layout has one name for a net, so a port that repeats another port or a constant gets a buffer.
-save flatten.ys [concat $reads [list "read_verilog netlist.v" "hierarchy -check -top $top" flatten splitnets \
-  "opt_clean -purge" "setundef -zero" "insbuf -buf BUFX2 A Y" "rename -hide w:* c:*" "rename -enumerate -pattern n%" \
+save flatten.ys [concat $reads [list "read_verilog netlist.v" "hierarchy -check -top $top" proc flatten \
+  splitnets "opt_clean -purge" "setundef -zero" "insbuf -buf BUFX2 A Y" "rename -hide w:* c:*" "rename -enumerate -pattern n%" \
   "write_rtlil flat.il" "write_blif -gates -cname -impltf -true + vdd -false + gnd design.blif"]]
 run yosys -q -s flatten.ys
 
 # qflow numbers the instances of each cell. The routed netlist takes those names, so that it matches the layout.
+set unmapped "the netlist has logic that is not mapped to cells"
 set renames {}
 set blocks {}
 set rows {}
+set area 0
 foreach line [split [load_text design.blif] \n] {
   set words [lassign [split $line] keyword]
   switch -- $keyword {
@@ -71,6 +73,7 @@ foreach line [split [load_text design.blif] \n] {
     }
     .gate {
       set connections [lassign $words cell]
+      if {[string index $cell 0] eq {$}} { refuse $unmapped }
       if {![info exists size($cell)]} { refuse "no LEF file of the views has the cell $cell" }
       set instance $cell\_[incr count($cell)]
       foreach connection $connections {
@@ -78,13 +81,15 @@ foreach line [split [load_text design.blif] \n] {
         dict set terminals $net $instance/$pin [expr {[info exists drives($cell/$pin)] ? "O" : "I"}]
       }
       if {[info exists is_block($cell)]} { lappend blocks $instance $cell; continue }
+      set area [expr {$area + [tcl::mathop::* {*}$size($cell)]}]
     }
     .cname { lappend renames "rename $words $instance" }
-    .names - .latch { refuse "the netlist has logic that is not mapped to cells" }
+    .names - .latch { refuse $unmapped }
   }
   lappend rows $line
 }
-if {[lsearch $rows {.gate *}] < 0} { refuse "the netlist has no standard cells" }
+# graywolf can loop for ever on a netlist that cannot fill two rows.
+if {[llength [lsearch -all $rows {.gate *}]] < 8} { refuse "qflow needs a netlist of 8 standard cells or more" }
 save design.blif $rows
 save rename.ys [concat [list "read_rtlil flat.il" "cd $top"] $renames {cd "write_verilog -noattr -simple-lhs routed.v"}]
 run yosys -q -s rename.ys
@@ -98,7 +103,10 @@ if {$density < 1} {
   script decongest design cells.lef FILL $density
   file rename -force design.acel design.cel
 }
-save design.par [list [regsub -line {^\*random.seed.*} [load_text ${PLACER_SETTINGS}] "*random.seed : $seed"]]
+set settings [list [regsub -line {^\*random.seed.*} [load_text ${PLACER_SETTINGS}] "*random.seed : $seed"]]
+# A small design would get one row, on which arrangepins fails.
+if {$area / $density < 1000} { lappend settings "GENR*numrows : 2" }
+save design.par $settings
 run graywolf -n design
 script place2def design FILL $layers
 script addspacers -stripe 2.0 50.0 PG design cells.lef FILL
