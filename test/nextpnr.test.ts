@@ -35,7 +35,7 @@ stages:
     needs: [count]
     run: nextpnr-ice40 --hx1k --package tq144 --json count/netlist.json --pcf board.pcf --freq 1000 --seed 1 || test $? = 1
     inputs: [board.pcf]
-    parse: nextpnr
+    parse: { tool: nextpnr }
 `,
     {
       'design.v': design,
@@ -59,7 +59,7 @@ stages:
   expect(valueOf(run, 'own', 'fmax')).toBeCloseTo(valueOf(run, 'missed', 'fmax'), 1);
 
   expect(run.stage('free').outcome).toBe('complete');
-  expect(valueOf(run, 'free', 'fmax')).not.toBeTypeOf('number');
+  expect(valueOf(run, 'free', 'fmax')).toBe('unreported');
   expectRefusals(run, {
     no_path: ['setup-failure', /covers no path/],
     no_pin: ['tool-failure', /'high' is unconstrained/],

@@ -33,9 +33,9 @@ const files = {
   'dropped.sdc': 'create_clock -period 1 clk\nset_input_delay -clock clk 0.9 [get_ports aa]\n',
   'false.sdc': 'create_clock -period 1 clk\nset_false_path -from [get_clocks clk]\n',
   'hold.sdc': 'create_clock -period 1 clk\nset_clock_uncertainty -hold 0.8 clk\n',
-  'ps.sdc': 'set_units -time ps\ncreate_clock -period 1000 clk\n',
+  'ps.sdc': '\ufeffset_units -time ps\r\ncreate_clock \\\r\n  -period 1000 clk',
   'both.sdc': 'create_clock -period 1 clk\ncreate_clock -period 2 other\n',
-  'whole.spef': spef(['q', 'first:Q', 'gate:A'], ['b', 'gate:Y', 'second:D'], ['y', 'second:Q', 'y']),
+  'with wires.spef': spef(['q', 'first:Q', 'gate:A'], ['b', 'gate:Y', 'second:D'], ['y', 'second:Q', 'y']),
   'partial.spef': spef(['q', 'first:Q', 'gate:A']),
   'renamed.spef': spef(['q', 'DFFPOSX1_1:Q', 'gate:A'], ['b', 'gate:Y', 'second:D'], ['y', 'second:Q', 'y']),
 };
@@ -58,7 +58,7 @@ test('OpenSTA reports slack, frequency and power, and missed timing is a violati
     picoseconds: { sdc: 'ps.sdc' },
     hold: { sdc: 'hold.sdc' },
     clocks: { netlist: 'two clocks.v', sdc: 'both.sdc' },
-    wired: { spef: 'whole.spef', ...clock('1ns') },
+    wired: { spef: 'with wires.spef', ...clock('1ns') },
     loaded: { views: ['loaded'], ...clock('1ns') },
     busy: { activity: 1, ...clock('1ns') },
   });
@@ -83,7 +83,7 @@ test('OpenSTA reports slack, frequency and power, and missed timing is a violati
   expect(run.stage('hold').outcome).toBe('violation');
   expect(valueOf(run, 'hold', 'hold_slack')).toBeLessThan(0);
   expect(run.stage('clocks').outcome).toBe('complete');
-  expect(valueOf(run, 'clocks', 'fmax')).not.toBeTypeOf('number');
+  expect(valueOf(run, 'clocks', 'fmax')).toBe('unreported');
   expect(valueOf(run, 'wired', 'slack')).toBeLessThan(slack - 0.1);
   expect(valueOf(run, 'loaded', 'slack')).toBeLessThan(slack - 0.1);
   expect(valueOf(run, 'busy', 'power')).toBeGreaterThan(valueOf(run, 'met', 'power'));

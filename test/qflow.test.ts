@@ -69,7 +69,7 @@ stages:
   expect(run.artifact('crowded', 'tool.log')).toContain(
     `Final: Failed net routes: ${valueOf(run, 'crowded', 'unrouted')}`,
   );
-  expect(valueOf(run, 'crowded', 'wirelength')).not.toBeTypeOf('number');
+  expect(valueOf(run, 'crowded', 'wirelength')).toBe('unreported');
   expectRefusals(run, {
     open: ['setup-failure', /no wire for net/],
     other: ['setup-failure', /SPEF file does not match the netlist/],

@@ -47,7 +47,7 @@ stages:
   refuted: { ${prove}, top: decade, set: { NEVER: 5 } }
   short: { ${prove}, top: decade, set: { NEVER: 5 }, depth: 5 }
   plain: { ${prove}, top: decade, depth: 3, induction: false }
-  hard: { ${prove}, top: prime, solver_timeout: 1s }
+  hard: { ${prove}, top: prime, solver_timeout: 4s }
   silent: { ${prove}, top: silent, depth: 2 }
   vacuous: { ${prove}, top: vacuous }
   clocks: { ${prove}, top: clocks, depth: 2 }

@@ -7,7 +7,8 @@ export const osu = '/usr/share/qflow/tech/osu018/osu018_stdcells';
 export function expectRefusals(run, cases: Record<string, [outcome: string, reason: RegExp]>) {
   for (const [name, [outcome, reason]] of Object.entries(cases)) {
     expect.soft(run.stage(name), name).toMatchObject({ outcome, reason: expect.stringMatching(reason) });
-    expect.soft(run.stage(name).metrics ?? {}, name).toEqual({});
+    const values = Object.values(run.stage(name).metrics ?? {}).map(({ value }) => value);
+    expect.soft(values.filter((value) => value !== 'unreported'), name).toEqual([]);
   }
 }
 

@@ -37,6 +37,15 @@ proc plain {path} {
   file link -symbolic $link [file normalize $path]
   return $link
 }
+# Tcl would take a byte order mark for part of the first command.
+proc unmarked {path} {
+  set source [open $path rb]
+  if {[read $source 3] ne "\xef\xbb\xbf"} { return $path }
+  set copy [open nx-eda-[file tail $path] wb]
+  fcopy $source $copy
+  close $copy
+  return nx-eda-[file tail $path]
+}
 proc say_time {name seconds} {
   if {abs($seconds) < 1} { say $name [format %.6f [expr {$seconds * 1e9}]] }
 }
@@ -129,7 +138,7 @@ export function timingScript(analysis: Analysis): string {
     driver && tcl`if {[llength [all_inputs]]} { set_driving_cell -lib_cell ${driver} [all_inputs] }`,
     load && tcl`if {[llength [all_outputs]]} { set_load [sta::capacitance_sta_ui ${load}e-15] [all_outputs] }`,
     activity !== undefined && tcl`set_power_activity -input -activity ${activity}`,
-    tcl`if {[read_sdc ${sdc}] == 1} { refuse "the constraints have an error" }`,
+    tcl`if {[read_sdc [unmarked ${sdc}]] == 1} { refuse "the constraints have an error" }`,
     spef && tcl`if {![read_spef -reduce_to pi_elmore [plain ${spef}]]} { refuse "the SPEF file cannot be read" }`,
     spef && 'check_parasitics',
     MEASUREMENTS,
