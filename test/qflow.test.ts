@@ -43,7 +43,12 @@ stages:
   tiny: { tool: qflow, netlist: tiny.v, top: chain, views: [cells] }
   unmapped: { tool: qflow, netlist: mac.v, top: mac, views: [cells] }
 `,
-    { 'mac.v': design, 'small.v': chain(8), 'tiny.v': chain(1), 'foreign.v': 'module foreign (input a, output y); SLOWGATE g (.A(a), .Y(y)); endmodule\n' },
+    {
+      'mac.v': design,
+      'small.v': chain(8),
+      'tiny.v': chain(1),
+      'foreign.v': 'module foreign (input a, output y); SLOWGATE g (.A(a), .Y(y)); endmodule\n',
+    },
   ).screen();
 
   expect(run.stage('route')).toMatchObject({ outcome: 'complete', metrics: { unrouted: { value: 0 } } });

@@ -5,18 +5,15 @@ name: npu-signoff
 parameters:
   period: [4ns, 5ns]
 
-corners:
-  typ: { voltage: 1.8V, temperature: 25C }
-
 views:
   cells:
-    liberty: { typ: /usr/share/qflow/tech/osu018/osu018_stdcells.lib }
+    liberty: /usr/share/qflow/tech/osu018/osu018_stdcells.lib
     lef: /usr/share/qflow/tech/osu018/osu018_stdcells.lef
     driver: BUFX2
     load: 20fF
   counter:
     verilog: ip/event_counter.v
-    liberty: { typ: ip/event_counter.lib }
+    liberty: ip/event_counter.lib
     lef: ip/event_counter.lef
 
 stages:
@@ -50,7 +47,6 @@ stages:
     sources: [../study/rtl/npu.f, rtl/tile.v]
     upf: tile.upf
     views: [cells, counter]
-    corner: typ
 
   sta:
     tool: opensta

@@ -8,7 +8,12 @@ export function expectRefusals(run, cases: Record<string, [outcome: string, reas
   for (const [name, [outcome, reason]] of Object.entries(cases)) {
     expect.soft(run.stage(name), name).toMatchObject({ outcome, reason: expect.stringMatching(reason) });
     const values = Object.values(run.stage(name).metrics ?? {}).map(({ value }) => value);
-    expect.soft(values.filter((value) => value !== 'unreported'), name).toEqual([]);
+    expect
+      .soft(
+        values.filter((value) => value !== 'unreported'),
+        name,
+      )
+      .toEqual([]);
   }
 }
 
