@@ -105,6 +105,17 @@ describe('junit.xml', () => {
     expect(elements(junitXml(summary))).toContainEqual(expect.objectContaining({ tag: 'failure', type: 'formal' }));
   });
 
+  test('counts a repeat that failed as an error', () => {
+    const { summary } = madeUpRun(1);
+    summary.candidates[0]!.stages.synth!.repeats = [
+      { outcome: 'complete' },
+      { outcome: 'timed-out', reason: 'too slow' },
+    ];
+    const found = elements(junitXml(summary));
+    expect(found[found.findIndex(({ tag }) => tag === 'error') - 1]!.name).toBe('rows=1,buffer=64,style=fast repeat 2');
+    expect(markdownSummary(summary)).toContain('`synth: timed-out` in 1 candidate');
+  });
+
   test('is red when the run failed although no request did', () => {
     const summary = { ...madeUpRun(4, 0).summary, reason: 'every candidate is gated' };
     const failures = elements(junitXml(summary)).filter(({ tag }) => tag === 'failure');
@@ -201,7 +212,7 @@ describe('the text at the end of a run', () => {
 
   test.for([
     ['setup-failure', 'cells changed since views.lock was written', 'nx run made-up:bind'],
-    ['setup-failure', 'sta is not installed', 'nx-eda doctor'],
+    ['setup-failure', 'the program sta is not found on PATH: install it', 'nx-eda doctor'],
     ['setup-failure', 'no file mac.v', 'nx-eda explain a10'],
     ['infrastructure-failure', 'no licence seat', 'nx-eda doctor'],
     ['timed-out', 'ran for 10 min', 'nx-eda log a10'],

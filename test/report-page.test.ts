@@ -5,7 +5,7 @@ import { chromium, type Browser, type Page } from 'playwright-core';
 import { afterAll, expect, onTestFinished, test, type TestContext } from 'vitest';
 import { reportHtml } from '../plugins/eda/report/html.js';
 import { plain } from '../plugins/eda/report/text.js';
-import { AWKWARD, awkwardRun, madeUpRun } from './support/report.js';
+import { AWKWARD, awkwardRun, madeUpRun, mixedStudy } from './support/report.js';
 import { requires, temporaryFolder } from './support/system.js';
 
 let browser: Browser | undefined;
@@ -56,13 +56,15 @@ test('one click leads from a number to its record, conditions, warnings and log,
   expect(headers).not.toContain('bits');
 
   await page.locator('.candidates tbody tr').nth(1).getByRole('button', { name: '213' }).click();
-  await expectText(page, 'dialog').toMatch(/sta\[corner=typ\]: complete\s+fmax\s+213 MHz.*Conditions\s+corner\s+typ/s);
-  await expectText(page, 'dialog').toMatch(/Unrecognised warnings\s+wire w_a5 has no driver\s+Log\s+log of a5/);
+  await expectText(page, 'dialog[open]').toMatch(
+    /sta\[corner=typ\]: complete\s+fmax\s+213 MHz.*Conditions\s+corner\s+typ/s,
+  );
+  await expectText(page, 'dialog[open]').toMatch(/Unrecognised warnings\s+wire w_a5 has no driver\s+Log\s+log of a5/);
   await page.getByRole('button', { name: 'synth a4: complete' }).click();
   await page.getByRole('button', { name: 'synth a3: infrastructure-failure' }).click();
-  await expectText(page, 'dialog').toMatch(/no licence seat.*log of a3/s);
+  await expectText(page, 'dialog[open]').toMatch(/no licence seat.*log of a3/s);
   await page.getByRole('button', { name: 'estimate', exact: true }).click();
-  await expectText(page, 'dialog').toMatch(/area\s+0.0011 mm2.*formula, with no attempt/s);
+  await expectText(page, 'dialog[open]').toMatch(/area\s+0.0011 mm2.*formula, with no attempt/s);
 });
 
 test('sorts, filters and opens records by keyboard, and never ranks the failed and the gated', async (context) => {
@@ -80,7 +82,7 @@ test('sorts, filters and opens records by keyboard, and never ranks the failed a
 
   await page.locator('.candidates input').last().press('Tab');
   for (const key of ['ArrowDown', ...Array(5).fill('ArrowRight'), 'Enter']) await page.keyboard.press(key);
-  await expectText(page, 'dialog').toMatch(/synth: complete\s+area\s+1369.5 um2/);
+  await expectText(page, 'dialog[open]').toMatch(/synth: complete\s+area\s+1369.5 um2/);
   await page.keyboard.press('Escape');
   await expectText(page, ':focus').toBe('1,370');
 });
@@ -138,7 +140,7 @@ test('keeps names, values and logs as text, also in tooltips', async (context) =
     .toEqual([expect.stringContaining('<img src=x')]);
   await page.mouse.down();
   await page.mouse.up();
-  await expectText(page, 'dialog pre >> nth=1').toContain('</script><img src=x onerror=document.title=1>');
+  await expectText(page, 'dialog[open] pre >> nth=1').toContain('</script><img src=x onerror=document.title=1>');
   expect(await page.locator('img').count()).toBe(0);
 });
 
@@ -151,13 +153,13 @@ test('says what it leaves out of a large study, and keeps the front and the fail
   await page.getByLabel('Filter Standing').fill('failed');
   await expectText(page, 'output').toBe('18 candidates');
   await page.locator('.candidates td:first-child button').last().click();
-  await expectText(page, 'dialog').toMatch(/exit code 1 after 292 steps.*ERROR: no module mac/s);
+  await expectText(page, 'dialog[open]').toMatch(/exit code 1 after 292 steps.*ERROR: no module mac/s);
   await page.keyboard.press('Escape');
   await page.getByLabel('Filter Standing').fill('clean');
   await page.getByLabel('Filter rows').fill('74');
   await expectText(page, 'output').toMatch(/^[1-4] cand/);
   await page.locator('.candidates td:first-child button').last().click();
-  await expectText(page, 'dialog').toMatch(/not in the page\. See nx-eda explain a\d+/);
+  await expectText(page, 'dialog[open]').toMatch(/not in the page\. See nx-eda explain a\d+/);
 });
 
 test('opens for one candidate with no objective, metric or attempt', async (context) => {
@@ -169,4 +171,23 @@ test('opens for one candidate with no objective, metric or attempt', async (cont
   });
   const page = await open(context, reportHtml(source));
   await expectText(page, 'main').toMatch(/no numbers to plot.*sets no budget.*gated at synth/s);
+});
+
+test('shows the records and logs of a real run, also when the run reused them', async (context) => {
+  requires(context, 'bwrap');
+  const workspace = mixedStudy();
+  await workspace.screen();
+  const { stage } = await workspace.screen();
+  const page = await open(context, workspace.read('results/s/report.html'));
+  expect(await standings(page)).toEqual([
+    'front, baseline',
+    'failed at sim',
+    'failed at sim',
+    'failed at sim',
+    'violation at sim',
+    'gated at sim',
+  ]);
+  await page.getByRole('button', { name: '603', exact: true }).click();
+  await expectText(page, 'dialog[open]').toMatch(/sim\[load=crc\]: complete.*source\s+reused.*Log\s+cycles 603/s);
+  await expectText(page, 'dialog[open]').toContain(stage('sim').members[0].attempt);
 });

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import type { CandidateResult, RequestResult, Summary } from '../../plugins/eda/harness/summary.js';
 import type { ReportSource } from '../../plugins/eda/report/source.js';
 import type { AttemptRecord } from '../../plugins/eda/store/record.js';
+import { study } from './workspace.js';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
 const metric = (value: number, unit?: string) => ({ value, unit });
@@ -198,4 +199,35 @@ export function awkwardRun(text: string) {
     logs.set(record.id, `ERROR ${text}`);
   }
   return run;
+}
+
+/** A real study in which one candidate is clean, three fail of two causes, one breaks a limit and one is gated. */
+export function mixedStudy() {
+  const yaml = `
+parameters:
+  size: { unit: KiB, values: [1KiB, 2KiB, 3KiB, 4KiB, 5KiB, 6KiB] }
+baseline: { size: 1KiB }
+stages:
+  guess:
+    tool: formula
+    metrics: { area: { value: size / 1KiB * 10, unit: um2 } }
+  sim:
+    tool: command
+    when: [guess.area < 55um2]
+    each: { load: [crc, gemm] }
+    run: bash sim.sh "$size" "$load"
+    inputs: [sim.sh]
+    metrics: { cycles: { regex: 'cycles (\\d+)' } }
+    limits: [cycles > 200]
+budget: { attempts: 50 }
+objectives: { minimize: [guess.area, max(sim.cycles)] }
+`;
+  const script = String.raw`
+case $1 in
+  2 | 3) printf 'Error: \033[2Jbank %s overflows\nbye\n' "$1"; exit 1 ;;
+  4) printf 'Error: no such trace\nbye\n'; exit 1 ;;
+esac
+echo "cycles $((600 / $1 + $(printf %s "$2" | wc -c)))"
+`;
+  return study(yaml, { 'sim.sh': script });
 }

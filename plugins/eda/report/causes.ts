@@ -1,6 +1,7 @@
+import { shellLine } from '../../../tools/shared/script.js';
 import type { CandidateResult, RequestResult, Summary } from '../harness/summary.js';
 import type { ReportSource } from './source.js';
-import { standingOf } from './standing.js';
+import { forEachRequest, standingOf } from './standing.js';
 import { plain, plainLines } from './text.js';
 
 /** Failures or violations of one stage whose reasons differ at most in their numbers. */
@@ -14,25 +15,45 @@ export interface Cause {
   result: RequestResult;
 }
 
-/** Failures before violations, and of each the commonest first. */
-export function causesOf(summary: Summary): Cause[] {
-  const causes = new Map<string, Cause & { last?: CandidateResult }>();
+type Instance = Omit<Cause, 'count'>;
+
+/** Logs are read for so many groups, of up to so many failures. */
+const MOST_SPLIT = 10;
+const MOST_LOGS = 200;
+
+function gist(text = ''): string {
+  return text.split('\n', 1)[0]!.replace(/-?\d[\da-f.,]*/g, '#');
+}
+
+function groupBy(instances: Instance[], keyOf: (instance: Instance) => string): Instance[][] {
+  const groups = new Map<string, Instance[]>();
+  for (const instance of instances) {
+    const key = keyOf(instance);
+    if (!groups.get(key)?.push(instance)) groups.set(key, [instance]);
+  }
+  return [...groups.values()];
+}
+
+/** Failures before violations, and of each the commonest first. With `logs`, what they say also tells failures apart. */
+export function causesOf(summary: Summary, logs?: ReportSource): Cause[] {
+  const instances: Instance[] = [];
   for (const stage of Object.keys(summary.stages)) {
     for (const candidate of summary.candidates) {
-      const whole = candidate.stages[stage];
-      for (const result of whole?.members?.length ? whole.members : whole ? [whole] : []) {
+      forEachRequest(candidate.stages[stage], (result) => {
         const standing = standingOf(result);
-        if (standing === 'clean' || standing === 'gated' || standing === 'blocked') continue;
-        const gist = result.reason?.split('\n', 1)[0]!.replace(/-?\d[\da-f.,]*/g, '#');
-        const key = `${stage} ${result.outcome} ${gist}`;
-        const cause = causes.get(key) ?? { stage, isViolation: standing === 'violation', count: 0, candidate, result };
-        if (cause.last !== candidate) cause.count++;
-        cause.last = candidate;
-        causes.set(key, cause);
-      }
+        if (standing === 'clean' || standing === 'gated' || standing === 'blocked') return;
+        instances.push({ stage, isViolation: standing === 'violation', candidate, result });
+      });
     }
   }
-  return [...causes.values()].sort((a, b) => Number(a.isViolation) - Number(b.isViolation) || b.count - a.count);
+  return groupBy(instances, ({ stage, result }) => `${stage} ${result.outcome} ${gist(result.reason)}`)
+    .flatMap((group, index) =>
+      logs && !group[0]!.isViolation && group.length <= MOST_LOGS && index < MOST_SPLIT
+        ? groupBy(group, ({ result }) => gist(logLines(logs, result).find(isAlarm)))
+        : [group],
+    )
+    .map((group) => ({ ...group[0]!, count: new Set(group.map(({ candidate }) => candidate)).size }))
+    .sort((a, b) => Number(a.isViolation) - Number(b.isViolation) || b.count - a.count);
 }
 
 /** `violation` also for a counterexample, whose outcome is `formal`. */
@@ -45,29 +66,40 @@ const MOST_LINES = 3;
 const ALARM = /(error|exception)\b|\b(fatal|fail(ed|ure)?|panic|abort(ed)?|violated|denied|not found|no such)\b/i;
 const ALL_CLEAR = /\b(0|no) (error|fail)|(errors?|fail(ed|ures?)?)\s*[:=]\s*0\b/i;
 
+function isAlarm(line: string): boolean {
+  return ALARM.test(line) && !ALL_CLEAR.test(line);
+}
+
+function logLines(source: ReportSource, { attempt }: RequestResult): string[] {
+  const record = attempt === undefined ? undefined : source.record(attempt);
+  return plainLines((record && source.logTail(record, LOG_BYTES)) ?? '').filter((line) => line.trim());
+}
+
 /** The log's lines that sound like the cause, or else for a failure its last ones; less what the reason says. */
 export function decisiveLines(source: ReportSource, { result, isViolation }: Cause): string[] {
-  const record = result.attempt === undefined ? undefined : source.record(result.attempt);
-  const lines = plainLines((record && source.logTail(record, LOG_BYTES)) ?? '').filter((line) => line.trim());
-  const alarms = [...new Set(lines.filter((line) => ALARM.test(line) && !ALL_CLEAR.test(line)))];
+  const lines = logLines(source, result);
+  const alarms = [...new Set(lines.filter(isAlarm))];
   const chosen = alarms.length > 0 || isViolation ? alarms.slice(0, MOST_LINES) : lines.slice(-MOST_LINES);
   const reason = plain(result.reason ?? '');
   return chosen.filter((line) => !reason.includes(line.trim()));
 }
 
-function shellWord(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${plain(text).replaceAll("'", String.raw`'\''`)}'`;
+function nextWords(study: string, { result, candidate, isViolation }: Cause): string[] {
+  const { outcome, attempt, reason = '' } = result;
+  if (outcome === 'setup-failure' && /views\.lock|:bind\b/.test(reason)) return ['nx', 'run', `${study}:bind`];
+  const isOfSite =
+    outcome === 'setup-failure' ? /install it|\bimage\b/.test(reason) : outcome === 'infrastructure-failure';
+  if (isOfSite) return ['nx-eda', 'doctor'];
+  if (attempt === undefined || outcome === 'cancelled' || outcome === 'over-budget') {
+    return ['nx-eda', 'screen', study, `--candidate=${candidate.name}`];
+  }
+  const logIsMute = isViolation
+    ? reason.startsWith('the limit ')
+    : outcome === 'setup-failure' || outcome === 'invalid-request';
+  return ['nx-eda', logIsMute ? 'explain' : 'log', attempt];
 }
 
 /** The next command to type. */
-export function nextCommand(study: string, { result, candidate, isViolation }: Cause): string {
-  const { outcome, attempt, reason = '' } = result;
-  if (outcome === 'setup-failure' && /views\.lock|:bind\b/.test(reason)) return `nx run ${shellWord(study)}:bind`;
-  if (outcome === 'setup-failure' && /not installed|\bPATH\b/.test(reason)) return 'nx-eda doctor';
-  if (outcome === 'infrastructure-failure') return 'nx-eda doctor';
-  if (attempt === undefined || outcome === 'cancelled' || outcome === 'over-budget') {
-    return `nx-eda screen ${shellWord(study)} --candidate=${shellWord(candidate.name)}`;
-  }
-  const hasNoLog = !isViolation && (outcome === 'setup-failure' || outcome === 'invalid-request');
-  return `nx-eda ${hasNoLog ? 'explain' : 'log'} ${shellWord(attempt)}`;
+export function nextCommand(study: string, cause: Cause): string {
+  return shellLine(...nextWords(study, cause).map(plain));
 }

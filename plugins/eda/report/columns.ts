@@ -1,5 +1,5 @@
 import type { CandidateResult, RequestResult, Summary } from '../harness/summary.js';
-import type { Metric } from '../store/record.js';
+import { isReturn, type Metric } from '../store/record.js';
 import { formatValues } from './text.js';
 
 /** A stage, or one member of its `each`. Numbers of different slots never share a column. */
@@ -57,6 +57,14 @@ export function slotsOf(summary: Summary): Slot[] {
       ...[...members].map(([label, results]) => slotOf(summary, stage, label, (candidate) => results.get(candidate))),
     ];
   });
+}
+
+/** For people: `unreported` only where a return lacks the value, and nothing where there is no return. */
+export function shownValue({ metric, origin }: MetricColumn, candidate: CandidateResult): Metric['value'] | undefined {
+  const value = metric(candidate)?.value;
+  if (value !== 'unreported') return value;
+  const results = origin ? [origin.slot.result(candidate)!] : Object.values(candidate.stages);
+  return results.every(({ outcome }) => isReturn(outcome)) ? value : undefined;
 }
 
 /** The objectives, and every other metric. An objective that is a stage's metric appears only among the former. */

@@ -1,12 +1,12 @@
 import { gzipSync } from 'node:zlib';
 import { paretoFront } from '../experiment/front.js';
-import type { CandidateResult, RequestResult, Summary } from '../harness/summary.js';
+import type { CandidateResult, Summary } from '../harness/summary.js';
 import { isReturn, type AttemptRecord } from '../store/record.js';
 import { causesOf, causeTitle, decisiveLines, nextCommand } from './causes.js';
-import { columnsOf, slotsOf, varyingParameters, type MetricColumn } from './columns.js';
+import { columnsOf, shownValue, slotsOf, varyingParameters, type MetricColumn } from './columns.js';
 import { CHUNK, type Attempt, type Column, type PageData, type PageRecord, type StageCost } from './data.js';
 import type { ReportSource } from './source.js';
-import { funnelOf, verdictOf } from './standing.js';
+import { forEachRequest, funnelOf, verdictOf } from './standing.js';
 import { counted, formatNumber, shorten } from './text.js';
 
 /** What one page holds at most. It says what it left out. */
@@ -53,11 +53,9 @@ function byWorth(summary: Summary, marked: CandidateResult[]): CandidateResult[]
 }
 
 function citedBy({ stages }: CandidateResult): string[] {
-  return Object.values(stages)
-    .flatMap((result): RequestResult[] => result.members ?? [result])
-    .flatMap(({ attempt, record }) =>
-      attempt === undefined ? [] : record === undefined ? [attempt] : [attempt, record],
-    );
+  const ids: Array<string | undefined> = [];
+  for (const stage of Object.values(stages)) forEachRequest(stage, ({ attempt, record }) => ids.push(attempt, record));
+  return ids.filter((id) => id !== undefined);
 }
 
 function abridge(items: readonly string[]): string[] {
@@ -154,8 +152,11 @@ function embedRecords(source: ReportSource, ranked: CandidateResult[], limits: P
 
 function columnsFor(summary: Summary): { parameters: Column[]; metrics: MetricColumn[] } {
   const { objectives, others } = columnsOf(summary, slotsOf(summary));
-  const tells = ({ origin, metric }: MetricColumn): boolean =>
-    summary.candidates.some((one) => (origin?.name === 'violations' ? metric(one)?.value : metric(one)));
+  const tells = (column: MetricColumn): boolean =>
+    summary.candidates.some((candidate) => {
+      const value = shownValue(column, candidate);
+      return value !== undefined && !(value === 0 && column.origin?.name === 'violations');
+    });
   const parameters = varyingParameters(summary).map((label) => ({
     label,
     unit: summary.parameters[label]!.unit,
@@ -164,10 +165,16 @@ function columnsFor(summary: Summary): { parameters: Column[]; metrics: MetricCo
   return { parameters, metrics: [...objectives, ...others.filter(tells)] };
 }
 
+function pageColumn(column: MetricColumn, candidates: CandidateResult[], stages: string[]): Column {
+  const { label, unit, better, origin } = column;
+  const slot = origin?.slot.label ?? label.match(/[\w-]+(?=\.)/g)?.find((name) => stages.includes(name));
+  return { label, unit, better, slot, values: candidates.map((candidate) => shownValue(column, candidate) ?? null) };
+}
+
 export function embed(source: ReportSource, limits: PageLimits): Embedded {
   const { candidates: all, ...study } = source.summary;
   const front = paretoFront(source.summary);
-  const causes = causesOf(source.summary);
+  const causes = causesOf(source.summary, source);
   const listed = causes.slice(0, limits.causes);
   const baseline = all.filter(({ id }) => id === study.baseline);
   const marked = [...baseline, ...listed.map(({ candidate }) => candidate), ...front];
@@ -211,13 +218,7 @@ export function embed(source: ReportSource, limits: PageLimits): Embedded {
       return { name: candidate.name, standing, stage, isFront, isBaseline };
     }),
     parameters,
-    metrics: metrics.slice(0, limits.metrics).map(({ label, unit, better, origin, metric }) => ({
-      label,
-      unit,
-      better,
-      slot: origin?.slot.label ?? label.match(/[\w-]+(?=\.)/g)?.find((name) => stages.includes(name)),
-      values: candidates.map((candidate) => metric(candidate)?.value ?? null),
-    })),
+    metrics: metrics.slice(0, limits.metrics).map((column) => pageColumn(column, candidates, stages)),
     costs: records.costs,
   };
   const chunks = Array.from({ length: Math.ceil(candidates.length / CHUNK) }, (_, at) =>

@@ -1,7 +1,7 @@
 import XmlBuilder from 'fast-xml-builder';
 import type { RequestResult, Summary } from '../harness/summary.js';
-import { standingOf } from './standing.js';
-import { counted, formatValues, plain, plainLines } from './text.js';
+import { forEachRequest, standingOf } from './standing.js';
+import { counted, plain, plainLines } from './text.js';
 
 /** A stage with more results than this of one outcome, for which no tool ran, has a single case for them all. */
 export const MOST_IDLE_CASES = 1000;
@@ -29,12 +29,8 @@ function casesOf(summary: Summary, stage: string): Case[] {
     else if (idle.has(result.outcome)) idle.get(result.outcome)!.push(one);
     else idle.set(result.outcome, [one]);
   };
-  for (const { name, stages } of summary.candidates) {
-    const result = stages[stage];
-    if (result?.members?.length)
-      for (const member of result.members) add(`${name} [${formatValues(member.each)}]`, member);
-    else if (result) add(name, result);
-  }
+  for (const { name, stages } of summary.candidates)
+    forEachRequest(stages[stage], (result, suffix) => add(name + suffix, result));
   return cases.concat(
     ...[...idle].map(([outcome, alike]) =>
       alike.length > MOST_IDLE_CASES

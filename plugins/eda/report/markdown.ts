@@ -1,5 +1,6 @@
 import type { Summary } from '../harness/summary.js';
 import { causesOf, causeTitle, nextCommand } from './causes.js';
+import { shownValue } from './columns.js';
 import { formatRequests, shortlistOf } from './shortlist.js';
 import { formatVerdict, funnelOf, standingsIn } from './standing.js';
 import { budgetName, budgetUse, counted, formatNumber, plain, shorten, withUnit } from './text.js';
@@ -34,7 +35,7 @@ function candidates(summary: Summary): string[] {
   const cells = rows.map(({ candidate, verdict, onFront, isBaseline }) => [
     code(candidate.name) + (isBaseline ? ' (baseline)' : ''),
     onFront ? '**best trade-off**' : verdict.stage ? code(formatVerdict(verdict)) : verdict.standing,
-    ...shown.map(({ metric }) => formatNumber(metric(candidate)?.value ?? '')),
+    ...shown.map((column) => formatNumber(shownValue(column, candidate) ?? '')),
   ]);
   const header = ['Candidate', 'Standing', ...shown.map(({ label, unit }) => code(withUnit(label, unit)))];
   return [`### ${caption ?? 'Candidates'}`, table(2, header, cells)];

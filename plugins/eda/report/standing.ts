@@ -1,6 +1,12 @@
-import { isClean, type CandidateResult, type RequestResult, type Summary } from '../harness/summary.js';
+import {
+  isClean,
+  type CandidateResult,
+  type RequestResult,
+  type StageResult,
+  type Summary,
+} from '../harness/summary.js';
 import { isReturn } from '../store/record.js';
-import { formatNumber } from './text.js';
+import { formatNumber, formatValues } from './text.js';
 
 /** What a reader needs of an outcome, in the order in which a funnel shows them. */
 export const STANDINGS = ['clean', 'violation', 'failed', 'over-budget', 'blocked', 'gated'] as const;
@@ -10,6 +16,21 @@ export function standingOf(result: RequestResult): Standing {
   const { outcome } = result;
   if (isReturn(outcome)) return isClean(result) ? 'clean' : 'violation';
   return outcome === 'gated' || outcome === 'blocked' || outcome === 'over-budget' ? outcome : 'failed';
+}
+
+/** A stage's one request or its members, each followed by those of its repeats that gave no return. */
+export function forEachRequest(
+  stage: StageResult | undefined,
+  visit: (result: RequestResult, suffix: string) => void,
+): void {
+  const withRepeats = (result: RequestResult, suffix: string): void => {
+    visit(result, suffix);
+    result.repeats?.forEach((repeat, index) => {
+      if (!isReturn(repeat.outcome)) visit({ ...repeat, metrics: {} }, `${suffix} repeat ${index + 1}`);
+    });
+  };
+  if (stage?.members) for (const member of stage.members) withRepeats(member, ` [${formatValues(member.each)}]`);
+  else if (stage) withRepeats(stage, '');
 }
 
 /** A blocked stage only follows from another, and a gate often from a violation. */

@@ -3,7 +3,7 @@ import stringWidth from 'fast-string-width';
 import { wrapAnsi } from 'fast-wrap-ansi';
 import type { Summary } from '../harness/summary.js';
 import { causesOf, causeTitle, decisiveLines, nextCommand } from './causes.js';
-import { varyingParameters } from './columns.js';
+import { shownValue, varyingParameters } from './columns.js';
 import { formatRequests, shortlistOf, type Row } from './shortlist.js';
 import type { ReportSource } from './source.js';
 import { formatCounts, formatVerdict, funnelOf, type Standing } from './standing.js';
@@ -96,11 +96,11 @@ function table(summary: Summary, options: TerminalOptions): string[] {
     true,
   );
   standing.width = Math.min(standing.width, Math.ceil(options.columns / 3));
-  const metrics = columns.map(({ label, unit, metric }) =>
+  const metrics = columns.map((one) =>
     column(
-      label,
-      unit,
-      rows.map(({ candidate }) => formatNumber(metric(candidate)?.value ?? '-')),
+      one.label,
+      one.unit,
+      rows.map(({ candidate }) => formatNumber(shownValue(one, candidate) ?? '-')),
     ),
   );
   const marks = rows.map(({ onFront, isBaseline }) => (onFront ? '*' : '') + (isBaseline ? 'b' : ''));
@@ -138,7 +138,7 @@ function funnel(summary: Summary, options: TerminalOptions): string[] {
 }
 
 function problems(source: ReportSource, options: TerminalOptions): string[][] {
-  const causes = causesOf(source.summary);
+  const causes = causesOf(source.summary, source);
   const blocks = causes.slice(0, MOST_ITEMS).map((cause) => {
     const others = cause.count > 1 ? ` and ${counted(cause.count - 1, 'other')}` : '';
     const title = wrap(options, `${causeTitle(cause)} in ${shorten(cause.candidate.name, LONGEST_LINE)}${others}`);

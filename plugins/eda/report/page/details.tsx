@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { CandidateResult, RequestResult } from '../../harness/summary.js';
 import { slotsOf, type Slot } from '../columns.js';
 import type { Attempt, PageRecord } from '../data.js';
@@ -73,7 +73,7 @@ export function Details({ view, focus, close }: { view: View; focus: Focus; clos
     void load(view, focus).then((next) => isCurrent && setLoaded(next));
     return () => (isCurrent = false);
   }, [focus]);
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (loaded && !dialog.current!.open) dialog.current!.showModal();
     // A link to another record is gone once it is followed, and the keyboard's place with it.
     if (!dialog.current!.contains(document.activeElement)) dialog.current!.querySelector('button')?.focus();
