@@ -22,7 +22,12 @@ export const COMPANIONS: readonly Companions[] = [
   {
     of: /^verilator$/,
     programs: ['verilator_bin', 'make', 'g++', 'xargs'],
-    paths: ['share/verilator/include', 'share/verilator/bin', 'share/verilator/bin/verilator_includer'],
+    paths: [
+      'share/verilator/include',
+      'share/verilator/bin',
+      'share/verilator/bin/verilator_includer',
+      '/usr/bin/python3',
+    ],
   },
   { of: /^verilator_coverage$/, programs: ['verilator_coverage_bin_dbg'] },
   { of: /^nextpnr-/, paths: ['share/nextpnr'] },
