@@ -21,6 +21,10 @@ const MONITOR = 'nx_eda_monitor';
 const DEFAULTS = 'nx_eda_defaults.f';
 export const COMPILED = 'nx_eda_design.vvp';
 
+const CHECK_ONLY = 'nx_eda_check_only';
+/** A line of a script that checks the parameters, for a run that may end before the design's first event. */
+export const CHECK_PARAMETERS = `{ vvp -N ${COMPILED} +${CHECK_ONLY} 2>&1 || true; } | { ! grep -F 'nx-eda: cut'; }`;
+
 const FAILED = /(?:ERROR|FATAL): .+?:\d+: /;
 const UNREAD = /(?:ERROR|WARNING): .*(?:\$readmem[bh]\b(?!.*(?:Not enough|inconsistency))|invalid file descriptor)/;
 const WARNING = /(?:^|: )(?:warning|sorry):|^(?:WARNING|VCD warning):/;
@@ -46,11 +50,10 @@ type Options = z.infer<typeof icarusOptions>;
 function monitor({ top, set, seed }: Options, reportsIdle: boolean): string {
   // Nothing seeds a bare $random, so each seed starts at another place in its one sequence.
   const skipped = ((seed - 1) * 9973) % 1_000_003;
-  const checks = (action: string): string[] =>
-    sortedEntries(set).map(([name, value]) => {
-      const isCut = `(${holdsValue(`${top}.${name}`, value)}) !== 1'b1`;
-      return `    if (${isCut}) begin $display("nx-eda: cut ${name}"); ${action} end`;
-    });
+  const checks = sortedEntries(set).map(([name, value]) => {
+    const isCut = `(${holdsValue(`${top}.${name}`, value)}) !== 1'b1`;
+    return `    if (${isCut}) begin $display("nx-eda: cut ${name}"); $finish; end`;
+  });
   return [
     '`resetall',
     '`timescale 1s/1s',
@@ -61,15 +64,12 @@ function monitor({ top, set, seed }: Options, reportsIdle: boolean): string {
     `    seed = ${seed};`,
     '    drawn = $urandom(seed);',
     `    repeat (${skipped}) drawn = $random;`,
-    ...checks('$finish;'),
+    ...checks,
+    `    if ($test$plusargs("${CHECK_ONLY}")) $finish;`,
     '  end',
     // The end of time comes only when no other event is left.
     ...(reportsIdle ? [`  initial #(~64'd0) $display("nx-eda: idle");`] : []),
-    '  final begin',
-    // A cocotb test can end before any initial block has run.
-    ...checks(''),
-    `    $display("${END_TIME}", $realtime);`,
-    '  end',
+    `  final $display("${END_TIME}", $realtime);`,
     'endmodule',
     '`end_keywords',
     '',

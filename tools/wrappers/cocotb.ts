@@ -4,7 +4,14 @@ import Fraction from 'fraction.js';
 import { z } from 'zod';
 import { parseQuantity, toNearest } from '../formats/units.js';
 import { listOf, pathOption } from '../options.js';
-import { checkCompiled, COMPILED, compileDesign, icarusOptions, readIcarusLog } from '../shared/iverilog.js';
+import {
+  CHECK_PARAMETERS,
+  checkCompiled,
+  COMPILED,
+  compileDesign,
+  icarusOptions,
+  readIcarusLog,
+} from '../shared/iverilog.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
 import { script, shellLine, shellWord } from '../shared/script.js';
 import { plusargWords, SIM_TIME } from '../shared/simulation.js';
@@ -92,6 +99,7 @@ export default defineTool({
       throw new StageFailure('invalid-request', `tests: "${unfit}" must be a Python module with a name of its own`);
     const folders = [...new Set(tests.map((path) => posix.dirname(path)))].join(':');
     const run = [
+      ...(Object.keys(options.set).length > 0 ? [CHECK_PARAMETERS] : []),
       'PYGPI_PYTHON_BIN=$(cocotb-config --python-bin)',
       'LIBPYTHON_LOC=$(cocotb-config --libpython)',
       'library=$(cocotb-config --lib-name-path vpi icarus)',
