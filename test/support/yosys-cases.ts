@@ -27,7 +27,7 @@ const register = (edge: string) => `reg q; always @(${edge} clk) q <= a; assign 
 
 export const CASES = {
   nand: [synth(gate('assign y = !(a && b);')), has({ cells: 1, flip_flops: 0, area: 8 })],
-  empty: [synth(gate('')), fails('incomplete', /top module is empty/)],
+  empty: [synth(gate('')), fails('setup-failure', /top module is empty/)],
   wires_only: [synth(gate('assign y = a;')), fails('incomplete', /no cells in t/)],
   missing_module: [synth(gate('ram r (a, y);')), fails('setup-failure', /module "ram" \(instance r in t\)/)],
   black_box: [

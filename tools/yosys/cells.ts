@@ -1,5 +1,5 @@
 import picomatch from 'picomatch';
-import type { CellSummary } from '../formats/library.js';
+import type { CellSummary, LibrarySummary } from '../formats/library.js';
 import { formatExact, readNumber } from '../formats/units.js';
 import { StageFailure, type Context, type ViewSet } from '../tool.js';
 import { isPlainWord, quotePath } from './script.js';
@@ -30,7 +30,11 @@ function isStandardCells(set: ViewSet): boolean {
 }
 
 function libertyPaths(sets: readonly ViewSet[], { files }: Context, kind?: CellSummary['kind']): string[] {
-  const wanted = sets.flatMap(({ liberty }) => liberty);
+  // ABC drops a first file that has only buffers and inverters, so the one with the most gates leads.
+  const gates = ({ cells }: LibrarySummary): number => cells.filter((cell) => cell.kind === 'other').length;
+  const wanted = sets
+    .flatMap(({ liberty }) => liberty)
+    .toSorted((one, other) => gates(other.library) - gates(one.library));
   return wanted
     .filter(({ library }) => !kind || library.cells.some((cell) => cell.kind === kind))
     .map(({ path }) => quotePath(files.unzipped(path)));

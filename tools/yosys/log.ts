@@ -39,7 +39,7 @@ const CAUSES: Array<[pattern: RegExp, outcome: FailureOutcome, explain: (...name
   ],
   [/Can ?not open file .* for \\?\$readmem/, 'setup-failure', () => 'a $readmem file is missing; add it to `inputs`'],
   [/defparam contains non-constant/, 'setup-failure', () => 'a local parameter cannot be set'],
-  [/No top module found/, 'incomplete', () => 'the top module is empty, or a black box'],
+  [/No top module found/, 'setup-failure', () => 'the top module is empty, or a black box'],
   [
     /cannot be legalized: (.+) are not supported/,
     'setup-failure',
@@ -47,7 +47,7 @@ const CAUSES: Array<[pattern: RegExp, outcome: FailureOutcome, explain: (...name
       `no flip-flop or latch of the library fits the design's ${kind}; change the RTL, or map them with \`techmap\``,
   ],
   [
-    /Can't open ABC output file|ABC script did not complete|ABC: execution of command/,
+    /Can't open ABC output file|ABC script did not complete|ABC: execution of command|ABC failed/,
     'tool-failure',
     () => 'ABC could not map the logic; check that the libraries have usable two-input gates',
   ],
