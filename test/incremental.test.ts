@@ -31,7 +31,11 @@ const model = fc.record({
 const edit = fc.oneof(
   fc.record({ file: fc.constantFrom('0.txt', '1.txt', '2.txt'), content: small }),
   fc.record({ parameter: fc.constantFrom('a', 'b'), values }),
-  fc.record({ stage: small, field: fc.constantFrom('parameter', 'input', 'needs', 'lossy', 'gate', 'limit', 'metric'), from: stageModel }),
+  fc.record({
+    stage: small,
+    field: fc.constantFrom('parameter', 'input', 'needs', 'lossy', 'gate', 'limit', 'metric'),
+    from: stageModel,
+  }),
   fc.constant({ revert: true }),
 );
 
@@ -39,14 +43,20 @@ function applied(state, change, first) {
   if (change.revert) return first;
   if (change.file) return { ...state, files: { ...state.files, [change.file]: change.content } };
   if (change.values) return { ...state, [change.parameter]: change.values };
-  const edited = (stage, index) => (index === change.stage ? { ...stage, [change.field]: change.from[change.field] } : stage);
+  const edited = (stage, index) =>
+    index === change.stage ? { ...stage, [change.field]: change.from[change.field] } : stage;
   return { ...state, stages: state.stages.map(edited) };
 }
 
 function write(ws, { a, b, files, stages }) {
   const stageOf = ({ parameter, input, needs, lossy, each, gate, limit, metric }, index) => {
     const upstream = [...new Set(needs.filter((other) => other < index))].map((other) => `s${other}`);
-    const parts = [parameter && `echo $${parameter}`, each && 'echo $k', input && `cat ${input}`, ...upstream.map((name) => `cat ${name}/${stages[name[1]].each && !each ? '*/' : ''}out`)];
+    const parts = [
+      parameter && `echo $${parameter}`,
+      each && 'echo $k',
+      input && `cat ${input}`,
+      ...upstream.map((name) => `cat ${name}/${stages[name[1]].each && !each ? '*/' : ''}out`),
+    ];
     return {
       tool: 'command',
       run: `{ ${[':', ...parts.filter(Boolean)].join('; ')}; } | ${lossy ? 'wc -l' : 'cat'} > out; echo bytes=$(wc -c < out) lines=$(wc -l < out)`,
@@ -61,7 +71,10 @@ function write(ws, { a, b, files, stages }) {
   };
   const study = {
     parameters: { a, b },
-    stages: { sum: { tool: 'formula', metrics: { total: 'a + b' } }, ...Object.fromEntries(stages.map((stage, index) => [`s${index}`, stageOf(stage, index)])) },
+    stages: {
+      sum: { tool: 'formula', metrics: { total: 'a + b' } },
+      ...Object.fromEntries(stages.map((stage, index) => [`s${index}`, stageOf(stage, index)])),
+    },
   };
   rmSync(ws.path('studies'), { recursive: true, force: true });
   ws.write({ 'studies/s/study.yaml': stringify(study) });
@@ -71,9 +84,15 @@ function write(ws, { a, b, files, stages }) {
 /** All that a run reports but which attempt gave it. */
 async function run(ws) {
   const { candidates, passed, experiment } = await screen('s', { cwd: ws.root, env: cleanEnv() });
-  const records = ws.read('results/s/records.jsonl').split('\n').filter(Boolean).map((line) => JSON.parse(line));
+  const records = ws
+    .read('results/s/records.jsonl')
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
   const outputs = (name, value) => (name === 'attempt' ? records.find(({ id }) => id === value).outputs : value);
-  const text = JSON.stringify(candidates, (name, value) => (name === 'source' || name === 'record' ? undefined : outputs(name, value)));
+  const text = JSON.stringify(candidates, (name, value) =>
+    name === 'source' || name === 'record' ? undefined : outputs(name, value),
+  );
   return { result: { passed, experiment, candidates: JSON.parse(text) }, records };
 }
 
@@ -97,6 +116,10 @@ test('after random edits to a random study, the result is that of an empty store
         expect(result).toEqual((await run(fresh)).result);
       }
     }),
-    { seed: Number(process.env.NX_EDA_TEST_SEED ?? 20_270_102), numRuns: Number(process.env.NX_EDA_TEST_RUNS ?? 8), endOnFailure: true },
+    {
+      seed: Number(process.env.NX_EDA_TEST_SEED ?? 20_270_102),
+      numRuns: Number(process.env.NX_EDA_TEST_RUNS ?? 8),
+      endOnFailure: true,
+    },
   );
 }, 600_000);

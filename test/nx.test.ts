@@ -27,7 +27,11 @@ pass: any`,
 test('studies and candidates are projects with true inputs, and a broken study fails alone', async () => {
   const ws = nxWorkspace(files);
   const { graph } = JSON.parse((await nx(ws, 'graph', '--print')).stdout);
-  expect(Object.keys(graph.nodes).filter((name) => /^(good|large|broken|unreadable)/.test(name)).sort()).toEqual([
+  expect(
+    Object.keys(graph.nodes)
+      .filter((name) => /^(good|large|broken|unreadable)/.test(name))
+      .sort(),
+  ).toEqual([
     'broken',
     'good',
     ...['1_m-1', '1_m-2', '2_m-1', '2_m-2'].map((name) => `good-n-${name}`),
@@ -35,7 +39,10 @@ test('studies and candidates are projects with true inputs, and a broken study f
     'unreadable',
   ]);
   const targets = (project) => graph.nodes[project].data.targets;
-  expect(targets('good').sim).toMatchObject({ cache: false, outputs: expect.arrayContaining(['{workspaceRoot}/results/good/summary.json']) });
+  expect(targets('good').sim).toMatchObject({
+    cache: false,
+    outputs: expect.arrayContaining(['{workspaceRoot}/results/good/summary.json']),
+  });
   expect(targets('good').sim.dependsOn).toBeUndefined();
   expect(targets('good-n-1_m-1').sim.dependsOn).toEqual([{ target: 'lint', params: 'forward' }]);
   expect(targets('rtl').generate.inputs).toEqual(['{workspaceRoot}/studies/rtl/study.yaml']);
@@ -44,7 +51,10 @@ test('studies and candidates are projects with true inputs, and a broken study f
   expect(JSON.parse(affected.stdout).sort()).toEqual(['rtl', 'rtl-default']);
 
   const broken = await nx(ws, 'run', 'broken:sim');
-  expect(broken).toMatchObject({ exitCode: 1, text: expect.stringContaining('studies/broken/study.yaml:2:16: unknown tool "comand"') });
+  expect(broken).toMatchObject({
+    exitCode: 1,
+    text: expect.stringContaining('studies/broken/study.yaml:2:16: unknown tool "comand"'),
+  });
   expect(broken.text).not.toMatch(/^\s+at /m);
   expect((await nx(ws, 'run', 'twin:screen')).text).toContain('are both named "twin"');
 });

@@ -1,4 +1,14 @@
-import { appendFileSync, cpSync, mkdirSync, renameSync, rmSync, statSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  cpSync,
+  mkdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { dirname } from 'node:path';
@@ -11,11 +21,14 @@ beforeEach((context) => requires(context, 'bwrap'));
 
 /** The stages of a run that executed for some candidate. */
 function executed({ summary }) {
-  const ran = summary.candidates.flatMap(({ stages }) => Object.keys(stages).filter((name) => stages[name].source === 'executed'));
+  const ran = summary.candidates.flatMap(({ stages }) =>
+    Object.keys(stages).filter((name) => stages[name].source === 'executed'),
+  );
   return [...new Set(ran)].sort();
 }
 
-const copying = (input, name = input) => `{ tool: command, run: cat ${name} > out, inputs: [${input}], outputs: [out] }`;
+const copying = (input, name = input) =>
+  `{ tool: command, run: cat ${name} > out, inputs: [${input}], outputs: [out] }`;
 
 describe('reruns exactly the affected requests', () => {
   test('after an edit to any kind of input', async () => {
@@ -31,7 +44,15 @@ describe('reruns exactly the affected requests', () => {
   globbed: ${copying('"lib/*.v"', 'lib/*.v')}
   folder: ${copying('data/', 'data/*/*')}
   bystander: ${copying('b.v')}`,
-      { 'a.v': 'one', 'b.v': 'one', 'generated.v': 'one', 'one.v': 'one', 'two.v': 'two', 'lib/1.v': 'one', 'data/d/1': 'one' },
+      {
+        'a.v': 'one',
+        'b.v': 'one',
+        'generated.v': 'one',
+        'one.v': 'one',
+        'two.v': 'two',
+        'lib/1.v': 'one',
+        'data/d/1': 'one',
+      },
     );
     ws.write({ '.gitignore': 'generated.v\n', 'rtl/x.v': 'one', '../ip/y.v': 'one' });
     ws.env.TRACES = elsewhere;
@@ -132,7 +153,10 @@ stages:
     const again = await ws.screen('s', '--rerun=varies');
     expect(again.record('varies')).toMatchObject({ kind: 'rerun', parent: first.stage('varies').attempt });
     expect(again.artifact('next', 'out')).not.toBe(before);
-    expect((await ws.screen()).stage('varies')).toMatchObject({ source: 'local', attempt: again.stage('varies').attempt });
+    expect((await ws.screen()).stage('varies')).toMatchObject({
+      source: 'local',
+      attempt: again.stage('varies').attempt,
+    });
   });
 });
 
@@ -154,8 +178,15 @@ describe('gives fresh numbers without running a tool', () => {
     ws.edit('studies/s/study.yaml', '< 20', '< 2');
     run = await ws.screen();
     expect(run.counts.executed).toBe(0);
-    expect(run.stage('sim')).toMatchObject({ outcome: 'violation', metrics: { count: { value: 3 }, violations: { value: 1 } } });
-    expect(run.record('sim')).toMatchObject({ kind: 'reparse', parent: first.stage('sim').attempt, outcome: 'complete' });
+    expect(run.stage('sim')).toMatchObject({
+      outcome: 'violation',
+      metrics: { count: { value: 3 }, violations: { value: 1 } },
+    });
+    expect(run.record('sim')).toMatchObject({
+      kind: 'reparse',
+      parent: first.stage('sim').attempt,
+      outcome: 'complete',
+    });
   });
 
   test("after an edit to a user's wrapper or to what it imports", async () => {
@@ -197,7 +228,11 @@ stages:
     utimesSync(ws.path('rtl/a.v'), 1, 1);
     ws.site({ jobs: 1 });
     ws.edit('studies/s/study.yaml', '< 10', '< 11');
-    ws.edit('studies/s/study.yaml', 'tool: command, run: wc -c < strip/out > out, needs: [strip], outputs: [out]', 'outputs: out, needs: strip, run: wc -c < strip/out > out, tool: command');
+    ws.edit(
+      'studies/s/study.yaml',
+      'tool: command, run: wc -c < strip/out > out, needs: [strip], outputs: [out]',
+      'outputs: out, needs: strip, run: wc -c < strip/out > out, tool: command',
+    );
     appendFileSync(ws.path('studies/s/study.yaml'), '# a comment\n');
     rmSync(ws.path('results'), { recursive: true });
     const moved = `${dirname(ws.root)}/études (2) [x]/my workspace`;
@@ -238,16 +273,27 @@ export default defineTool({ name: 'cat', options: z.object({ file: pathOption })
 });
 
 test('results are copies, mended where they were edited and left alone where not', async () => {
-  const ws = study('parameters: { n: [1, 2, 3] }\nstages: { make: { tool: command, run: echo $n > out, outputs: [out] } }');
+  const ws = study(
+    'parameters: { n: [1, 2, 3] }\nstages: { make: { tool: command, run: echo $n > out, outputs: [out] } }',
+  );
   await ws.screen();
   await ws.screen();
-  const identity = (path) => `${statSync(ws.path('results/s', path)).ino}:${statSync(ws.path('results/s', path)).ctimeMs}`;
+  const identity = (path) =>
+    `${statSync(ws.path('results/s', path)).ino}:${statSync(ws.path('results/s', path)).ctimeMs}`;
   const kept = ['artifacts/n-2/make/out', 'summary.json', 'records.jsonl', 'junit.xml', 'report.html'];
   const before = kept.map(identity);
   const table = ws.read('results/s/results.csv');
-  ws.write({ 'results/s/artifacts/n-1/make/out': '9\n', 'results/s/results.csv': 'edited', 'results/s/artifacts/n-1/stray': '' });
+  ws.write({
+    'results/s/artifacts/n-1/make/out': '9\n',
+    'results/s/results.csv': 'edited',
+    'results/s/artifacts/n-1/stray': '',
+  });
   const run = await ws.screen();
-  expect([run.counts.executed, run.artifact('make', 'out'), ws.read('results/s/results.csv')]).toEqual([0, '1\n', table]);
+  expect([run.counts.executed, run.artifact('make', 'out'), ws.read('results/s/results.csv')]).toEqual([
+    0,
+    '1\n',
+    table,
+  ]);
   expect(kept.map(identity)).toEqual(before);
 
   const narrowed = await ws.screen('s', '--candidate=n=2');
@@ -282,6 +328,10 @@ stages:
     value: [{ kind: 'variable', name: 'n', change: 'changed', from: '1', to: '2' }],
     option: [expect.objectContaining({ kind: 'option', name: 'command', to: expect.stringContaining('echo two') })],
   });
-  expect(plan.stages).toMatchObject({ later: { run: 0, later: 1 }, same: { reuse: 1, later: 0 }, file: { run: 1, later: 0, wallMsEach: expect.any(Number) } });
+  expect(plan.stages).toMatchObject({
+    later: { run: 0, later: 1 },
+    same: { reuse: 1, later: 0 },
+    file: { run: 1, later: 0, wallMsEach: expect.any(Number) },
+  });
   expect(executed(await ws.screen())).toEqual(['file', 'later', 'option', 'value']);
 });

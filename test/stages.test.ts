@@ -61,14 +61,23 @@ stages:
   gather: { tool: command, needs: [sim], run: ls sim > out, outputs: [out] }`);
   const run = await ws.screen();
   expect(run.summary.candidates.map(({ name }) => name)).toEqual(['n-1', 'n-2']);
-  expect(run.stage('sim', 1).members.map(({ each, metrics }) => [each.seed, each.workload, metrics.cycles.value])).toEqual([
+  expect(
+    run.stage('sim', 1).members.map(({ each, metrics }) => [each.seed, each.workload, metrics.cycles.value]),
+  ).toEqual([
     [1, 'gemm', 8],
     [1, 'crc', 6],
     [2, 'gemm', 16],
     [2, 'crc', 12],
   ]);
-  expect(run.stage('score', 1).metrics).toMatchObject({ total: { value: 42 }, speedup: { value: 0.5 }, mixed: { value: 13 }, half: { value: 21 } });
-  expect(run.artifact('gather', 'out')).toBe('seed-1_workload-crc\nseed-1_workload-gemm\nseed-2_workload-crc\nseed-2_workload-gemm\n');
+  expect(run.stage('score', 1).metrics).toMatchObject({
+    total: { value: 42 },
+    speedup: { value: 0.5 },
+    mixed: { value: 13 },
+    half: { value: 21 },
+  });
+  expect(run.artifact('gather', 'out')).toBe(
+    'seed-1_workload-crc\nseed-1_workload-gemm\nseed-2_workload-crc\nseed-2_workload-gemm\n',
+  );
   expect(run.counts.executed).toBe(2 + 8 + 2);
   const narrowed = await ws.screen('s', '--candidate=n=2', '--stage=score');
   expect(narrowed.stage('score', 1).metrics.speedup.value).toBe(0.5);
@@ -98,7 +107,9 @@ test('a violation satisfies needs, a failure blocks, and a gate on an unreported
     silent: 'incomplete',
   });
   expect(run.stage('total').metrics.c.value).toBe('unreported');
-  expect(Object.values(run.summary.candidates[0].stages).filter(({ outcome, reason }) => outcome !== 'complete' && !reason)).toEqual([]);
+  expect(
+    Object.values(run.summary.candidates[0].stages).filter(({ outcome, reason }) => outcome !== 'complete' && !reason),
+  ).toEqual([]);
   expect(run.exitCode).toBe(1);
 });
 
@@ -111,8 +122,14 @@ stages:
   absent: { tool: command, inputs: [{ stage: generate, path: rtl/b.v }], run: 'true' }`);
   const run = await ws.screen();
   expect(run.counts.executed).toBe(4);
-  expect([run.artifact('take', 'out'), run.artifact('place', 'src/a.v')]).toEqual(['generate/rtl/a.v\n', 'same\nmore\n']);
-  expect(run.stage('absent')).toMatchObject({ outcome: 'setup-failure', reason: expect.stringContaining('no output rtl/b.v') });
+  expect([run.artifact('take', 'out'), run.artifact('place', 'src/a.v')]).toEqual([
+    'generate/rtl/a.v\n',
+    'same\nmore\n',
+  ]);
+  expect(run.stage('absent')).toMatchObject({
+    outcome: 'setup-failure',
+    reason: expect.stringContaining('no output rtl/b.v'),
+  });
   expect(run.record('absent').status.scheduling).toBe('refused');
 });
 
@@ -144,14 +161,18 @@ test.for([
   ['a violation in the baseline', 'objectives: { minimize: [f.v] }\nbaseline: { n: 2 }', 'n < 2', 1],
   ['no clean candidate', 'pass: any', 'n < 0', 1],
 ])('%s', async ([, extra, limit, code]) => {
-  const ws = study(`parameters: { n: [1, 2] }\n${extra}\nstages: { f: { tool: formula, metrics: { v: n }, limits: [${limit}] } }`);
+  const ws = study(
+    `parameters: { n: [1, 2] }\n${extra}\nstages: { f: { tool: formula, metrics: { v: n }, limits: [${limit}] } }`,
+  );
   expect((await ws.screen()).exitCode).toBe(code);
 });
 
 test('a swept parameter that changes nothing is warned of', async () => {
   const ws = study(`parameters: { used: [1, 2], ignored: [1, 2] }
 stages: { make: { tool: command, run: echo $used > out, params: [ignored], outputs: [out] } }`);
-  expect((await ws.screen()).summary.warnings).toEqual([expect.stringMatching(/^Sweeping ignored changes no output .* make/)]);
+  expect((await ws.screen()).summary.warnings).toEqual([
+    expect.stringMatching(/^Sweeping ignored changes no output .* make/),
+  ]);
 });
 
 test('bad input gets one message, no stack trace, and stores nothing', async () => {

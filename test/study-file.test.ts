@@ -36,8 +36,23 @@ ${using('share')}`;
   });
 
   test('have distinct, safe names whatever their values', async () => {
-    const values = ['a b', 'a-b', 'a/b', '../..', '1', 1, -1, true, 'true', 'é', 'x'.repeat(300), `${'x'.repeat(300)}y`];
-    const names = (await load(`parameters: { p: ${JSON.stringify(values)} }\n${using('p')}`)).points.list().map(({ name }) => name);
+    const values = [
+      'a b',
+      'a-b',
+      'a/b',
+      '../..',
+      '1',
+      1,
+      -1,
+      true,
+      'true',
+      'é',
+      'x'.repeat(300),
+      `${'x'.repeat(300)}y`,
+    ];
+    const names = (await load(`parameters: { p: ${JSON.stringify(values)} }\n${using('p')}`)).points
+      .list()
+      .map(({ name }) => name);
     expect(new Set(names).size).toBe(values.length);
     for (const name of names) expect(name).toMatch(/^p-[\w.-]{1,120}$/);
   });
@@ -94,8 +109,12 @@ stages:
   const bomb = `a: &a [1,1,1,1,1,1,1,1,1]\n${[...'bcdefghij'].map((name, index) => `${name}: &${name} [${Array(9).fill(`*${'abcdefghi'[index]}`)}]`).join('\n')}`;
 
   test('with a BOM, CRLF, anchors and merges reads like a clean one', async () => {
-    const clean = await load('stages:\n  a: { tool: command, run: "echo 1\\necho 2\\n" }\n  c: { tool: command, run: echo }\n');
-    const saved = await load('\uFEFFstages:\r\n  a: &a\r\n    tool: command\r\n    run: |\r\n      echo 1\r\n      echo 2\r\n  c: { <<: *a, run: echo }\r\n');
+    const clean = await load(
+      'stages:\n  a: { tool: command, run: "echo 1\\necho 2\\n" }\n  c: { tool: command, run: echo }\n',
+    );
+    const saved = await load(
+      '\uFEFFstages:\r\n  a: &a\r\n    tool: command\r\n    run: |\r\n      echo 1\r\n      echo 2\r\n  c: { <<: *a, run: echo }\r\n',
+    );
     expect(saved.definition).toBe(clean.definition);
   });
 
@@ -103,8 +122,14 @@ stages:
     ['stagse: {}', /study.yaml:1:1: unknown key "stagse". Did you mean "stages"\?/],
     ['stages:\n  a: { tool: yosis }', /:2:14: unknown tool "yosis". Did you mean "yosys"\?/],
     ['stages:\n  a: { tool: command }', /:2:3: "run" is missing/],
-    ['stages:\n  a: { tool: command, run: x, needs: [sinth] }\n  synth: { tool: command, run: x }', /:2:39: unknown stage "sinth". Did you mean "synth"/],
-    ['stages:\n  a: { tool: command, run: x, needs: c }\n  c: { tool: command, run: x, when: a.violations == 0 }', /wait for each other: a → c → a/],
+    [
+      'stages:\n  a: { tool: command, run: x, needs: [sinth] }\n  synth: { tool: command, run: x }',
+      /:2:39: unknown stage "sinth". Did you mean "synth"/,
+    ],
+    [
+      'stages:\n  a: { tool: command, run: x, needs: c }\n  c: { tool: command, run: x, when: a.violations == 0 }',
+      /wait for each other: a → c → a/,
+    ],
     ['stages:\n  screen: { tool: command, run: x }', /:2:3: "screen" is the name of a target/],
     ['stages:\n  b: { tool: command, run: x }', /"b" is the name of a target, or one of Nx's short forms/],
     ['stages:\n  a: { tool: command, run: x, timeout: 10 }', /:2:40: timeout: expected a quantity with its unit/],
@@ -114,14 +139,23 @@ stages:
     ['stages:\n  a: { tool: command, run: x, metrics: { m: { regex: "(" } } }', /Invalid regular expression/],
     ['stages:\n  a: { tool: command, run: x }\n  a: { tool: command, run: y }', /:3:3: Map keys must be unique/],
     ['stages:\n\ta: 1', /:2:1: Tabs are not allowed/],
-    ['stages: { a: { tool: command, run: x } }\nbudget: { stages: { aa: { attempts: 1 } } }', /:2:21: no stage "aa" runs a tool/],
-    ['parameters: { rows: [1] }\nstages: { a: { tool: command, run: echo $row } }', /:1:15: nothing uses rows.*mentions \$row/],
+    [
+      'stages: { a: { tool: command, run: x } }\nbudget: { stages: { aa: { attempts: 1 } } }',
+      /:2:21: no stage "aa" runs a tool/,
+    ],
+    [
+      'parameters: { rows: [1] }\nstages: { a: { tool: command, run: echo $row } }',
+      /:1:15: nothing uses rows.*mentions \$row/,
+    ],
     [`parameters: { PATH: [1] }\n${using('PATH')}`, /PATH cannot reach a tool as a variable/],
     [`parameters: { p: [0.12345678901234567890123] }\n${using('p')}`, /:1:19: .* cannot be kept exactly/],
     [`parameters: { p: [.nan] }\n${using('p')}`, /cannot be kept exactly/],
     [`parameters: { p: { unit: min, values: [20s] } }\n${using('p')}`, /20s has no exact value in min/],
     [`parameters: { p: { range: [1, 4], step: 2 } }\n${using('p')}`, /steps of 2 from 1 do not land on 4/],
-    [`parameters: { p: [3] }\nderived: { third: 1 / p }\n${using('third')}`, /:2:19: for p-3: third has no exact decimal value/],
+    [
+      `parameters: { p: [3] }\nderived: { third: 1 / p }\n${using('third')}`,
+      /:2:19: for p-3: third has no exact decimal value/,
+    ],
     [`parameters: { p: [1] }\nexclude: p == 1\n${using('p')}`, /every point is excluded/],
     [`parameters: { p: { range: [1, 1e12] } }\n${using('p')}`, /more than the limit of 1,000,000/],
     [`parameters: { p: &r { range: [1, 1001] }, q: *r }\n${using('p, q')}`, /1,002,001 points are more than the limit/],
@@ -136,6 +170,7 @@ stages:
     [formula('f.area', ', unit: W'), /in um2, which does not convert to W/],
     [formula('f.area / 1e6', ', unit: mm2'), /would convert it twice/],
     [formula('f.r < 3W'), /one side is in W and the other has no unit/],
+    [formula('-rows ** 2'), /a sign before a power is ambiguous/],
     [formula('2mm3'), /unknown unit in 2mm3/],
     [formula('process.exit(1)'), /unknown function/],
     [formula('baseline.f.r'), /the study has no `baseline`/],
@@ -145,10 +180,13 @@ stages:
 });
 
 test('the JSON Schema accepts the shipped studies and refuses a misspelt key', () => {
-  const check = new Ajv({ strict: false, validateFormats: false }).compile(JSON.parse(readFileSync(`${repository}/dist/study.schema.json`, 'utf8')));
+  const check = new Ajv({ strict: false, validateFormats: false }).compile(
+    JSON.parse(readFileSync(`${repository}/dist/study.schema.json`, 'utf8')),
+  );
   const files = glob.sync('{studies/*,plugins/eda/nx/template}/study.yaml', { cwd: repository, absolute: true });
   expect(files.length).toBeGreaterThan(1);
-  for (const file of files) expect([file, check(parse(readFileSync(file, 'utf8'))), check.errors]).toEqual([file, true, null]);
+  for (const file of files)
+    expect([file, check(parse(readFileSync(file, 'utf8'))), check.errors]).toEqual([file, true, null]);
   expect(check({ stages: { a: { tool: 'command', run: 'x', threads: '$n' } } })).toBe(true);
   expect(check({ stages: { a: { tool: 'command', run: 'x', ouputs: [] } } })).toBe(false);
   expect(check({ stages: { a: { tool: 'yosys', top: 7 } } })).toBe(false);

@@ -31,5 +31,7 @@ test.for([
   [csv, 'm,x\n1,234,5\n', 'parser-failure', /more cells/],
   [{ regex: 'm=(.*)' }, 'm=1,234', 'parser-failure', /"1,234"/],
 ])('refuses %j from %j', ([source, text, outcome, message]) => {
-  expect(() => readMetric('m', source, text)).toThrow(expect.objectContaining({ outcome, message: expect.stringMatching(message) }));
+  expect(() => readMetric('m', source, text)).toThrow(
+    expect.objectContaining({ outcome, message: expect.stringMatching(message) }),
+  );
 });

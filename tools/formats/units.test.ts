@@ -16,7 +16,10 @@ test.for([
 });
 
 test('every number survives being written for a tool, and a conversion there and back', () => {
-  const numbers = fc.oneof(fc.double({ noNaN: true, min: -1e15, max: 1e15 }), fc.bigInt({ min: 2n ** 53n, max: 2n ** 70n }));
+  const numbers = fc.oneof(
+    fc.double({ noNaN: true, min: -1e15, max: 1e15 }),
+    fc.bigInt({ min: 2n ** 53n, max: 2n ** 70n }),
+  );
   fc.assert(
     fc.property(numbers, (value) => {
       const text = formatExact(value);

@@ -11,12 +11,23 @@ const parameters = new Map([
   ['buffer', { unit: 'KiB' }],
   ['period', { unit: 'ns' }],
 ]);
-const metrics = { area: { unit: 'um2' }, fmax: { unit: 'MHz' }, power: { unit: 'mW' }, cycles: { unit: 'cycles' }, lost: {} };
+const metrics = {
+  area: { unit: 'um2' },
+  fmax: { unit: 'MHz' },
+  power: { unit: 'mW' },
+  cycles: { unit: 'cycles' },
+  lost: {},
+};
 const vocabulary = { parameters, hasBaseline: false, stages: new Map([['place-route', { axes: new Map(), metrics }]]) };
 const numbers = { area: 1_500_000, fmax: 200, power: 30, cycles: 1000 };
 
 function evaluate(text, unit?) {
-  const value = compileExpression(text.replaceAll('@', 'place-route.'), vocabulary, (message) => new UserError(message), unit).evaluate({
+  const value = compileExpression(
+    text.replaceAll('@', 'place-route.'),
+    vocabulary,
+    (message) => new UserError(message),
+    unit,
+  ).evaluate({
     values: { rows: 4, mode: 'fast', buffer: 512, period: 2.5 },
     member: {},
     metric: (_, name) => numbers[name] && toFraction(numbers[name]),
@@ -28,7 +39,7 @@ test.for([
   ['0.1 + 0.2 <= 0.3', undefined, true],
   ['2 ** 64 - 1', undefined, 18446744073709551615n],
   ['2 ** 3 ** 2', undefined, 512],
-  ['-2 ** 2', undefined, -4],
+  ['-(2 ** 2)', undefined, -4],
   ['1 << rows', undefined, 16],
   ['0x10 + 1e3 - rows % 3', undefined, 1015],
   ['clog2(rows + 1) + log2(8) + sqrt(rows)', undefined, 8],
@@ -53,7 +64,11 @@ test.for([
 });
 
 test('any text evaluates, or is refused as a mistake of the user', () => {
-  const words = [...'rows mode period @area 0 2 1e308 3W 1ns + - * / ** % << < == && ! ? : ( ) ( ) , min( log( round( weighted( constructor . [ ] "a" null this'.split(' ')];
+  const words = [
+    ...'rows mode period @area 0 2 1e308 3W 1ns + - * / ** % << < == && ! ? : ( ) ( ) , min( log( round( weighted( constructor . [ ] "a" null this'.split(
+      ' ',
+    ),
+  ];
   fc.assert(
     fc.property(fc.array(fc.constantFrom(...words), { maxLength: 7 }), (parts) => {
       try {

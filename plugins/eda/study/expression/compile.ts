@@ -76,6 +76,10 @@ class Compiler {
       case 'UnaryExpression':
         return unary(node.operator, compile(node.argument), this.fail);
       case 'BinaryExpression':
+        // Mathematics reads this as -(x ** 2), and Verilog as (-x) ** 2.
+        if (node.operator === '**' && node.left.type === 'UnaryExpression') {
+          throw this.fail('a sign before a power is ambiguous. Write -(x ** 2) or pow(-x, 2).');
+        }
         return binary(node.operator, compile(node.left), compile(node.right), this.fail);
       case 'ConditionalExpression':
         return this.choice(compile(node.test), [compile(node.consequent), compile(node.alternate)]);
