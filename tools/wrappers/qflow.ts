@@ -22,6 +22,8 @@ const schema = z.strictObject({
 const WARNING = /^\s*(warning|error)\b/i;
 const HARMLESS = [
   /model name \S+ does not match filename/,
+  // The clock, in any design with a hundred registers.
+  /Net <\S+> has \d+ pins/,
   // An input that no standard cell reads.
   /pin \S+ has no bounding box/,
   // From the search for parasitics, whose result the flow checks itself.
