@@ -48,13 +48,14 @@ stages:
   expect(run.stage('met')).toMatchObject({ outcome: 'complete', metrics: { ios: { value: 2 }, rams: { value: 0 } } });
   expect(valueOf(run, 'met', 'logic_cells')).toSatisfy((cells) => cells >= 16 && cells < 24);
   expect(valueOf(run, 'met', 'slack')).toBeCloseTo(20 - 1000 / valueOf(run, 'met', 'fmax'), 2);
+  expect(run.record('met').versions.tool).toMatch(/\d\.\d/);
   expect(run.stage('again').key).not.toBe(run.stage('met').key);
   expect(run.artifact('again', 'design.asc')).toBe(run.artifact('met', 'design.asc'));
 
   expect(run.stage('missed').outcome).toBe('violation');
   expect(valueOf(run, 'missed', 'slack')).toBeLessThan(0);
   expect(run.artifact('missed', 'design.asc')).toContain('.device 1k');
-  for (const name of ['met', 'missed', 'free']) expect(run.record(name).warnings ?? []).toEqual([]);
+  for (const name of ['met', 'missed', 'free']) expect(run.record(name).warnings).toEqual([]);
   expect(run.stage('own').outcome).toBe('violation');
   expect(valueOf(run, 'own', 'fmax')).toBeCloseTo(valueOf(run, 'missed', 'fmax'), 1);
 

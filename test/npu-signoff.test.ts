@@ -22,7 +22,7 @@ test('npu-signoff passes, and a new period reruns synthesis only when it is its 
   expect(outcomes).toEqual(['complete', 'complete', 'formal', 'complete', 'complete', 'complete', 'complete']);
   expect(first.exitCode).toBe(0);
   expect(first.stage('prove').formal.result).toBe('proof');
-  expect(first.records.flatMap(({ warnings }) => warnings ?? [])).toEqual([]);
+  expect(first.records.flatMap(({ warnings }) => warnings)).toEqual([]);
   expect(first.artifact('route', 'layout.def')).toMatch(/^- event_counter_1 event_counter \+ PLACED/m);
   expect(valueOf(first, 'signoff', 'slack')).toBeLessThan(valueOf(first, 'sta', 'slack'));
   expect(valueOf(first, 'signoff', 'slack', 1) - valueOf(first, 'signoff', 'slack', 0)).toBeCloseTo(1, 4);

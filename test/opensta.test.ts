@@ -68,7 +68,7 @@ test('OpenSTA reports slack, frequency and power, and missed timing is a violati
     outcome: 'complete',
     metrics: { slack: { unit: 'ns' }, tns: { value: 0 }, fmax: { unit: 'MHz' }, power: { unit: 'W' } },
   });
-  expect(run.record('met').warnings ?? []).toEqual([]);
+  expect(run.record('met').warnings).toEqual([]);
   expect(run.artifact('met', 'timing.rpt')).toContain(`${slack.toFixed(4)}   slack (MET)`);
   expect(valueOf(run, 'met', 'fmax')).toBeCloseTo(1000 / (1 - slack), 0);
 
@@ -166,5 +166,5 @@ stages:
   expect(slow).toBeLessThan(typical - 0.05);
   expectRefusals(run, { wrong: ['setup-failure', /has the cell sg13g2_/] });
   const complete = run.records.filter(({ stage, outcome }) => outcome === 'complete' && stage !== 'units');
-  expect(complete.map(({ warnings }) => warnings ?? [])).toEqual([[], [], []]);
+  expect(complete.map(({ warnings }) => warnings)).toEqual([[], [], []]);
 });

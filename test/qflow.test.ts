@@ -52,7 +52,7 @@ stages:
   ).screen();
 
   expect(run.stage('route')).toMatchObject({ outcome: 'complete', metrics: { unrouted: { value: 0 } } });
-  expect(run.record('route').warnings ?? []).toEqual([]);
+  expect(run.record('route').warnings).toEqual([]);
   const area = valueOf(run, 'synth', 'area');
   expect(valueOf(run, 'route', 'die_area')).toSatisfy((die) => die > area && die < 2 * area);
   expect(valueOf(run, 'sparse', 'die_area')).toBeGreaterThan(1.3 * valueOf(run, 'route', 'die_area'));

@@ -72,7 +72,7 @@ stages:
     expect.soft(run.stage(name), name).toMatchObject({ outcome: 'formal', formal });
   }
   expect(run.stage('proof').metrics).toMatchObject({ assertions: { value: 1 }, violations: { value: 0 } });
-  expect(run.record('proof').warnings ?? []).toEqual([]);
+  expect(run.record('proof').warnings).toEqual([]);
   expect(run.record('refuted').violations).toEqual([expect.stringMatching(/design\.v:4\..* fails in step 6/)]);
   expect(run.artifact('refuted', 'counterexample.vcd')).toMatch(/\$var wire 4 (\S+) n \$end[^]*^b0101 \1$/m);
   expectRefusals(run, {

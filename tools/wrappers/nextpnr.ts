@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { pathOption, positiveQuantity, scalarText } from '../options.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
+import { script, shellLine } from '../shared/script.js';
 import { design, designOptions, oneFile } from '../shared/timing.js';
 import { defineTool, StageFailure, type Reading } from '../tool.js';
 
@@ -101,22 +102,24 @@ export default defineTool({
     const { netlist, top } = design(options, context, 'json');
     const target = options.period ? 1000 / options.period : options.frequency;
     const pcf = options.pcf && oneFile(context.files, options.pcf, 'pcf');
+    const route = [
+      'nextpnr-ice40',
+      `--${options.device}`,
+      `--package=${options.package}`,
+      `--json=${netlist}`,
+      `--top=${top}`,
+      `--seed=${options.seed}`,
+      `--threads=${context.threads}`,
+      ...(pcf ? [`--pcf=${pcf}`] : []),
+      ...(target ? [`--freq=${scalarText(target)}`] : []),
+      // Otherwise missed timing exits 1, as a crash does.
+      '--timing-allow-fail',
+      `--asc=${BITSTREAM}`,
+      `--report=${REPORT}`,
+    ];
     return {
-      command: [
-        'nextpnr-ice40',
-        `--${options.device}`,
-        `--package=${options.package}`,
-        `--json=${netlist}`,
-        `--top=${top}`,
-        `--seed=${options.seed}`,
-        `--threads=${context.threads}`,
-        ...(pcf ? [`--pcf=${pcf}`] : []),
-        ...(target ? [`--freq=${scalarText(target)}`] : []),
-        // Otherwise missed timing exits 1, as a crash does.
-        '--timing-allow-fail',
-        `--asc=${BITSTREAM}`,
-        `--report=${REPORT}`,
-      ],
+      ...script(['nextpnr-ice40 --version', shellLine(...route)]),
+      programs: ['nextpnr-ice40'],
       outputs: [BITSTREAM],
       reports: [REPORT],
       provides: { top, asc: BITSTREAM },
@@ -137,6 +140,7 @@ export default defineTool({
     return {
       ...read(report, hasTarget || /^Info: constraining clock net/m.test(log)),
       warnings: unrecognisedWarnings(log, /^Warning:/, HARMLESS),
+      version: /\(Version (.+)\)/.exec(log)?.[1],
     };
   },
 
