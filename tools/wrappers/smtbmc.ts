@@ -24,7 +24,8 @@ function readVerdict(log: string): Reading {
   const runs = log.split(/^(?=.*\bSolver: \w+\s*$)/m);
   const base = runs.find((run) => /Checking (assumptions|assertions) in step/.test(run));
   const induction = runs.find((run) => run.includes('Trying induction in step'));
-  const gaveUp = (run: string): boolean => /(response from solver|terminated unexpectedly): (timeout|unknown)/i.test(run);
+  const gaveUp = (run: string): boolean =>
+    /(response from solver|terminated unexpectedly): (timeout|unknown)/i.test(run);
   const stopped = (run: string): StageFailure => {
     const error = firstError(run, /Error|Unexpected|not found|terminated unexpectedly/);
     return error
