@@ -1,5 +1,6 @@
 import { collect, command, program } from './program.js';
 import type { StudyFlags } from './study-commands.js';
+import type { UpkeepFlags } from './upkeep-commands.js';
 
 const studyCommands = (): Promise<typeof import('./study-commands.js')> => import('./study-commands.js');
 
@@ -27,6 +28,23 @@ command(
   'check the view sets and pin their digests in views.lock',
   async (study: string, flags: StudyFlags) => (await studyCommands()).bindCommand(study, flags),
 );
+
+const upkeepCommands = (): Promise<typeof import('./upkeep-commands.js')> => import('./upkeep-commands.js');
+
+command('status', 'show the running attempts and the seats that they hold', async (flags: UpkeepFlags) =>
+  (await upkeepCommands()).statusCommand(flags),
+);
+command('doctor', 'check the sandbox, tools, seats and cache', async (flags: UpkeepFlags) =>
+  (await upkeepCommands()).doctorCommand(flags),
+);
+command('verify', 'look for altered or removed records and corrupt blobs', async (flags: UpkeepFlags) =>
+  (await upkeepCommands()).verifyCommand(flags),
+);
+command('gc', 'free blobs, least recently used first, and keep the records', async (flags: UpkeepFlags) =>
+  (await upkeepCommands()).gcCommand(flags),
+)
+  .option('--max-size <size>', 'free until blobs and images take no more than this, such as 20GiB')
+  .option('--max-age <time>', 'free what has not been used for this long, such as 30d');
 
 // A reader such as `head` may leave early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { digestOf } from '../../../cache/hash.js';
 import type { OpenAttempt } from '../store/open-attempts.js';
+import type { Store } from '../store/store.js';
 import { UserError } from '../study/errors.js';
 import { loadTool } from '../study/tools.js';
 import { removeFolder } from './collect.js';
@@ -23,16 +24,18 @@ export async function recoverAttempts(session: Session): Promise<void> {
   );
 }
 
-/** A run can die between an attempt's record and the removal of its folder. */
-export function removeLeftovers({ store }: Session): void {
+/** A run can die between an attempt's record and the removal of its folder. Returns how many such folders there were. */
+export function removeLeftovers(store: Store): number {
   // Listed first: an attempt is open before it has a folder.
   const folders = existsSync(store.attemptFolder()) ? readdirSync(store.attemptFolder()) : [];
   const open = new Set(store.open.list().map(({ id }) => id));
-  for (const id of folders) {
-    if (open.has(id)) continue;
+  const left = folders.filter((id) => {
+    if (open.has(id)) return false;
     const run = store.records.get(id)?.run;
-    if (run === undefined || !store.owners.isAlive(run)) removeFolder(store.attemptFolder(id));
-  }
+    return run === undefined || !store.owners.isAlive(run);
+  });
+  for (const id of left) removeFolder(store.attemptFolder(id));
+  return left.length;
 }
 
 async function close(session: Session, { id, body }: OpenAttempt): Promise<void> {

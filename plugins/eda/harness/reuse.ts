@@ -1,3 +1,4 @@
+import type { Digest } from '../../../cache/hash.js';
 import { isReturn, type AttemptRecord } from '../store/record.js';
 import type { Standing } from '../store/records.js';
 import { secretValues } from './collect.js';
@@ -10,10 +11,12 @@ import type { Prepared } from './translate.js';
 /** A record that answers the request, with the attempt's own; or why the tool has to run although the index has one. */
 export type Lookup = { record: AttemptRecord; original: AttemptRecord } | { miss?: string };
 
-export function isIntact({ blobs }: Session, { outputs, reports, log }: AttemptRecord): boolean {
-  return [...Object.values(outputs), ...Object.values(reports), ...(log ? [log] : [])].every(({ digest }) =>
-    blobs.has(digest),
-  );
+export function blobsOf({ outputs, reports, log }: AttemptRecord): Digest[] {
+  return [...Object.values(outputs), ...Object.values(reports), ...(log ? [log] : [])].map(({ digest }) => digest);
+}
+
+export function isIntact({ blobs }: Session, record: AttemptRecord): boolean {
+  return blobsOf(record).every((digest) => blobs.has(digest));
 }
 
 /** A prover that gave up may not with more time or memory. */

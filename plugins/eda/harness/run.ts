@@ -43,7 +43,7 @@ export async function runStudy(session: Session, selection: Selection, interrupt
   };
 
   await recoverAttempts(session);
-  removeLeftovers(session);
+  removeLeftovers(store);
   const budget = study.budget && new Budget(store, study.budget, study);
   const dispatcher = new Dispatcher(session, budget, selection.rerun, { signal, fail });
   const idle = new IdleParameters(study.points.parameters.keys());

@@ -19,6 +19,7 @@ export async function withStore<Result>(
     if (!isDiskFull(error)) throw error;
     throw new UserError(
       `the disk that holds ${workspace.root} is full. Free some space, for example with \`nx-eda gc\`, and run again: recorded returns are kept.`,
+      { cause: error },
     );
   }
 }

@@ -18,6 +18,19 @@ export function nextLink(chain: string, digest: Digest): Digest {
   return sha256(chain + digest);
 }
 
+/** What is stored beside a record, to find it by. */
+export function columnsOf({
+  id,
+  attempt,
+  key,
+  versions,
+  study,
+  stage,
+  candidate,
+}: AttemptRecord): Array<string | null> {
+  return [id, attempt, key ?? null, versions.parser, study, stage, candidate.id];
+}
+
 function intact(row: Stored | undefined): AttemptRecord | undefined {
   return row && sha256(row[0]) === row[1] ? (JSON.parse(row[0]) as AttemptRecord) : undefined;
 }
@@ -27,13 +40,12 @@ export class Records {
   constructor(private readonly database: Database) {}
 
   append(record: AttemptRecord): number {
-    const { id, attempt, key, versions, study, stage, candidate } = record;
     const body = JSON.stringify(record);
     const digest = sha256(body);
     return this.database.transaction(() => {
       const [last, previous] = this.database.row<[number, string]>('SELECT seq, chain FROM head') ?? [0, ''];
       const [seq, chain] = [last + 1, nextLink(previous, digest)];
-      const columns = [seq, id, attempt, key ?? null, versions.parser, study, stage, candidate.id, digest, chain, body];
+      const columns = [seq, ...columnsOf(record), digest, chain, body];
       this.database.run('INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)', ...columns);
       this.database.run('UPDATE head SET seq = ?, chain = ?', seq, chain);
       return seq;
