@@ -21,6 +21,8 @@ export interface WalkOptions {
   links: 'follow' | 'keep';
   /** Gets the path of each file and folder on the host. */
   skip?: (path: string) => boolean;
+  /** Hears of each link that is followed. */
+  onLink?: (path: string) => void;
 }
 
 export interface Listing {
@@ -52,7 +54,7 @@ export function isSettled(stats: Stats, readAt: number): boolean {
 }
 
 /** Lists a folder in a fixed order. Sockets, devices, dangling links and link loops have no content and are left out. */
-export function walk(root: string, { links, skip }: WalkOptions): Listing {
+export function walk(root: string, { links, skip, onLink }: WalkOptions): Listing {
   const listing: Listing = { files: [], links: [] };
   const visit = (prefix: string, ancestors: string[]): void => {
     for (const base of readdirSync(`${root}/${prefix}`).sort()) {
@@ -62,7 +64,10 @@ export function walk(root: string, { links, skip }: WalkOptions): Listing {
       let stats = lstatSync(path, { throwIfNoEntry: false });
       if (stats?.isSymbolicLink()) {
         if (links === 'keep') listing.links.push({ name, target: readlinkSync(path) });
-        else stats = statSync(path, { throwIfNoEntry: false });
+        else {
+          onLink?.(path);
+          stats = statSync(path, { throwIfNoEntry: false });
+        }
       }
       if (stats?.isFile()) listing.files.push({ name, stats });
       else if (stats?.isDirectory()) {

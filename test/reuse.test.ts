@@ -99,6 +99,22 @@ describe('reruns exactly the affected requests', () => {
     expect(['small', 'large', 'live'].map((stage) => run.artifact(stage, 'out'))).toEqual(['b', 'b', 'b']);
   });
 
+  test('after an edit behind a link out of a large folder, which shows nothing that its key lacks', async () => {
+    const many = Object.fromEntries(Array.from({ length: 600 }, (_, index) => [`kit/cells/${index}`, 'a']));
+    const ws = study(
+      'stages: { read: { tool: command, run: ls -A kit > out; cat kit/tech kit/cells/7 >> out, inputs: [kit], outputs: [out] } }',
+      {
+        ...many,
+        'kit/.git/HEAD': '',
+        tech: 'one',
+      },
+    );
+    symlinkSync('../tech', ws.path('studies/s/kit/tech'));
+    expect(Object.keys((await ws.screen()).record('read').request.inputs).sort()).toEqual(['kit/cells', 'kit/tech']);
+    ws.write({ 'studies/s/tech': 'two' });
+    expect((await ws.screen()).artifact('read', 'out')).toBe('cells\ntech\ntwoa');
+  });
+
   test('after a changed parameter, only where it is used, and once for identical requests', async () => {
     const ws = study(`parameters: { rows: [1, 2], depth: [4, 8] }
 stages:

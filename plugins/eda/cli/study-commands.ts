@@ -16,12 +16,13 @@ export interface StudyFlags {
   isolation?: string;
   backend?: string;
   cwd?: string;
+  env?: NodeJS.ProcessEnv;
 }
 
-function optionsOf({ stage, candidate, rerun, jobs, isolation, backend, cwd }: StudyFlags): StudyOptions {
+function optionsOf({ stage, candidate, rerun, jobs, isolation, backend, cwd, env }: StudyFlags): StudyOptions {
   const given = Object.entries({ jobs, isolation, backend }).filter(([, value]) => value !== undefined);
   const site = Object.fromEntries(given.map(([name, value]) => [name, optionFromText(String(value))])) as SiteOptions;
-  return { cwd, site, stage, candidates: candidate, rerun: rerun?.flatMap((names) => names.split(',')) };
+  return { cwd, env, site, stage, candidates: candidate, rerun: rerun?.flatMap((names) => names.split(',')) };
 }
 
 /** `passes` says which runs exit 0. */

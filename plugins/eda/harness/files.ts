@@ -215,19 +215,33 @@ export class RequestFiles implements Files {
     if (host === undefined) return [];
     const kind = this.snapshot.kind(host);
     if (kind === 'file') return [[path, { host }]];
-    if (kind === 'folder') {
-      const { files } = this.snapshot.listing(host);
-      const large = files.length > COPIED_FILES || files.reduce((sum, { stats }) => sum + stats.size, 0) > COPIED_BYTES;
-      const written = /^[./]+$/.test(path) || this.outputs.some((output) => isWithin(output, path));
-      if (large && mayBeLive && !written) return [[path, { host, live: true }]];
-      return files.map(({ name }) => [join(path, name), { host: join(host, name) }]);
-    }
+    if (kind === 'folder') return this.expandFolder(path, host, mayBeLive);
     let [base, at] = [host, path];
     while (this.snapshot.kind(base) !== 'folder') [base, at] = [dirname(base), placed ? at : dirname(at)];
     const pattern = relative(base, host);
     return isGlob(pattern)
       ? this.snapshot.glob(base, pattern).map((name) => [join(at, name), { host: join(base, name) }])
       : [];
+  }
+
+  /** Of a large folder that cannot be mounted whole, the large subfolders still can. */
+  private expandFolder(path: string, host: string, mayBeLive: boolean): Array<[string, Input]> {
+    const { files } = this.snapshot.listing(host);
+    const isLarge = (some: typeof files): boolean =>
+      some.length > COPIED_FILES || some.reduce((sum, { stats }) => sum + stats.size, 0) > COPIED_BYTES;
+    const copies = (some: typeof files): Array<[string, Input]> =>
+      some.map(({ name }) => [join(path, name), { host: join(host, name) }]);
+    if (!mayBeLive || !isLarge(files)) return copies(files);
+    const written = /^[./]+$/.test(path) || this.outputs.some((output) => isWithin(output, path));
+    if (!written && this.snapshot.isMountable(host)) return [[path, { host, live: true }]];
+    const children = new Map<string, typeof files>();
+    for (const file of files) {
+      const child = file.name.slice(0, Math.max(0, file.name.indexOf('/')));
+      (children.get(child) ?? children.set(child, []).get(child))?.push(file);
+    }
+    return [...children].flatMap(([child, below]) =>
+      child !== '' && isLarge(below) ? this.expandFolder(join(path, child), join(host, child), true) : copies(below),
+    );
   }
 
   private missing({ path, host, upstream }: Location): StageFailure {

@@ -9,6 +9,7 @@ import {
   type Returned,
   type Tool,
 } from '../../../tools/tool.js';
+import { firstError, lastLine } from '../../../tools/shared/log.js';
 import { toMetric, unreported } from '../store/metric.js';
 import type { AttemptRecord, Parser, Request } from '../store/record.js';
 import { matcher } from './patterns.js';
@@ -28,6 +29,7 @@ export type Verdict = Pick<AttemptRecord, 'outcome' | 'reason' | 'metrics' | 'vi
 const DENIED =
   /FLEX(?:lm|net)[^\n]{0,40}error[: ]+\(?-(?:1|4|5|15|16|96|97)\b|Licensed number of users already reached|Cannot connect to license server|Cannot read data from license server|License server machine is down|No such feature exists|Cannot find license file/i;
 const HOST_FAULT = /No space left on device|Disk quota exceeded|Stale file handle/;
+const ERROR = /(^|[\s%])(\w*error|fatal)(-\S+)?:/i;
 const WARNING = /\bwarning\b|: command not found/i;
 const MOST_LINES = 100;
 const LARGEST_TEXT_BYTES = 500 << 20;
@@ -211,8 +213,9 @@ function readMetrics(
 }
 
 function exited({ exitCode, log }: Returned): string {
-  const last = log.slice(-2_000).trimEnd().split('\n').at(-1)?.trim().slice(0, 300);
-  return `the tool exited with code ${exitCode}${last ? `: ${last}` : ''}`;
+  const end = log.slice(-65_536);
+  const said = firstError(end, ERROR) ?? lastLine(end);
+  return `the tool exited with code ${exitCode}${said ? `: ${said}` : ''}`;
 }
 
 function unexpectedExit(returned: Returned): StageFailure {

@@ -1,9 +1,10 @@
-import { readdirSync, readFileSync, statSync, type Stats } from 'node:fs';
+import { readdirSync, readFileSync, readlinkSync, statSync, type Stats } from 'node:fs';
 import { createRequire } from 'node:module';
-import { basename } from 'node:path';
+import { basename, dirname, isAbsolute, join, relative } from 'node:path';
 import { stampOf, walk, type Digests, type FileEntry, type Listing, type Tree } from '../../../cache/digests.js';
 import { sha256 } from '../../../cache/hash.js';
 import { StageFailure } from '../../../tools/tool.js';
+import { isWithin } from './placement.js';
 
 const KEPT_FILE_BYTES = 1 << 20;
 const KEPT_BYTES = 64 << 20;
@@ -24,6 +25,7 @@ export class Snapshot {
   private readonly listings = new Map<string, Listing>();
   private readonly trees = new Map<string, Tree>();
   private readonly names = new Map<string, string[]>();
+  private readonly unmountable = new Set<string>();
   private keptBytes = 0;
 
   constructor(
@@ -73,6 +75,12 @@ export class Snapshot {
     return remember(this.listings, folder, () => this.walk(folder));
   }
 
+  /** A mount of the folder would show just what its listing has: nothing is left out, and no link leaves it. */
+  isMountable(folder: string): boolean {
+    this.listing(folder);
+    return !this.unmountable.has(folder);
+  }
+
   tree(folder: string): Tree {
     return remember(this.trees, folder, () => this.digests.tree(folder, this.listing(folder)));
   }
@@ -92,10 +100,17 @@ export class Snapshot {
   }
 
   private walk(folder: string): Listing {
-    return walk(folder, {
-      links: 'follow',
-      skip: (path) => NEVER_INPUT.has(basename(path)) || path === this.resultsFolder,
-    });
+    const skip = (path: string): boolean => {
+      const hidden = NEVER_INPUT.has(basename(path)) || path === this.resultsFolder;
+      if (hidden) this.unmountable.add(folder);
+      return hidden;
+    };
+    const onLink = (path: string): void => {
+      const target = readlinkSync(path);
+      const fromFolder = join(relative(folder, dirname(path)), target);
+      if (isAbsolute(target) || isWithin(fromFolder, '..')) this.unmountable.add(folder);
+    };
+    return walk(folder, { links: 'follow', skip, onLink });
   }
 
   private stat(path: string): Stats | undefined {

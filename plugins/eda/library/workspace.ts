@@ -22,6 +22,7 @@ export interface Workspace extends Surroundings {
 }
 
 export const PLUGIN = 'nx-eda/plugin';
+const ENV_FILES = ['.env.local', '.local.env', '.env'];
 const require = createRequire(import.meta.url);
 
 export function findRoot(cwd: string): string {
@@ -38,7 +39,7 @@ export function openWorkspace(
   envFiles: readonly string[] = [],
 ): Workspace {
   const root = findRoot(cwd);
-  const rootFiles = ['.env.local', '.local.env', '.env'].map((name) => join(root, name));
+  const rootFiles = ENV_FILES.map((name) => join(root, name));
   const full = env.NX_LOAD_DOT_ENV_FILES === 'false' ? env : withEnvFiles(env, [...envFiles, ...rootFiles]);
   return {
     root,
@@ -52,11 +53,19 @@ export function openWorkspace(
 /** The `.env` files that Nx reads for a target of the project in `folder`, in its order, less the root's general ones. */
 export function taskEnvFiles(root: string, folder: string, target: string): string[] {
   const forTarget = [`.env.${target}.local`, `.env.${target}`, `.${target}.local.env`, `.${target}.env`];
-  const general = ['.env.local', '.local.env', '.env'];
   return [
-    ...[...forTarget, ...general].map((name) => join(folder, name)),
+    ...[...forTarget, ...ENV_FILES].map((name) => join(folder, name)),
     ...forTarget.map((name) => join(root, name)),
   ];
+}
+
+/** Takes out what Nx read from the root's `.env` files, so that a study's own can come before them. */
+export function withoutRootEnvFiles(env: NodeJS.ProcessEnv, root: string, target: string): NodeJS.ProcessEnv {
+  const paths = taskEnvFiles(root, root, target);
+  const loaded = withEnvFiles({}, paths);
+  const rest = Object.fromEntries(Object.entries(env).filter(([name]) => !Object.hasOwn(loaded, name)));
+  const expanded = withEnvFiles(rest, paths);
+  return Object.fromEntries(Object.entries(env).filter(([name, value]) => name in rest || expanded[name] !== value));
 }
 
 function withEnvFiles(env: NodeJS.ProcessEnv, paths: readonly string[]): NodeJS.ProcessEnv {

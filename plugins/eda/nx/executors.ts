@@ -1,6 +1,7 @@
 import type { ExecutorContext } from '@nx/devkit';
 import { PASSED, reportingErrors } from '../cli/output.js';
 import { bindCommand, planCommand, screenCommand, type StudyFlags } from '../cli/study-commands.js';
+import { withoutRootEnvFiles } from '../library/workspace.js';
 
 type Options = Omit<StudyFlags, 'candidate' | 'rerun'> & {
   study: string;
@@ -20,18 +21,22 @@ function executor(command: (study: string, flags: StudyFlags, context: ExecutorC
 export const plan = executor(planCommand);
 export const bind = executor(bindCommand);
 
-export const screen = executor((study, flags, { projectName = '', projectsConfigurations, targetName, taskGraph }) => {
-  if (!projectsConfigurations.projects[projectName]?.tags?.includes('nx-eda:candidate'))
-    return screenCommand(study, flags);
-  // Each of a candidate's tasks gets the user's flags, and each stage is to be run again once, by its own.
-  const rerun = flags.rerun?.flatMap((names) => names.split(',')).filter((stage) => stage === flags.stage);
-  // A violation satisfies `needs`, but Nx would skip the tasks after a failed one. The last task reports it.
-  const isUpstream = Object.values(taskGraph?.dependencies ?? {}).some((tasks) =>
-    tasks.some(({ id }) => id === `${projectName}:${targetName}`),
-  );
-  return screenCommand(
-    study,
-    { ...flags, rerun },
-    ({ passed, counts }) => passed || (isUpstream && counts.failed === 0),
-  );
-});
+export const screen = executor(
+  (study, flags, { root, projectName = '', projectsConfigurations, targetName = '', taskGraph }) => {
+    if (!projectsConfigurations.projects[projectName]?.tags?.includes('nx-eda:candidate'))
+      return screenCommand(study, flags);
+    // A candidate's project has no folder, so Nx has not read its study's .env files.
+    const env = withoutRootEnvFiles(process.env, root, targetName);
+    // Each of a candidate's tasks gets the user's flags, and each stage is to be run again once, by its own.
+    const rerun = flags.rerun?.flatMap((names) => names.split(',')).filter((stage) => stage === flags.stage);
+    // A violation satisfies `needs`, but Nx would skip the tasks after a failed one. The last task reports it.
+    const isUpstream = Object.values(taskGraph?.dependencies ?? {}).some((tasks) =>
+      tasks.some(({ id }) => id === `${projectName}:${targetName}`),
+    );
+    return screenCommand(
+      study,
+      { ...flags, rerun, env },
+      ({ passed, counts }) => passed || (isUpstream && counts.failed === 0),
+    );
+  },
+);
