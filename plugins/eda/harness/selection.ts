@@ -7,7 +7,7 @@ import { fromText, type Fail } from '../study/values.js';
 export interface Narrowing {
   /** Only this stage, and those that it waits for. */
   stage?: string;
-  /** Each is a candidate's name or id, or values such as `rows=4,buffer=1MiB`. A candidate that one matches is run. */
+  /** Candidates' names or ids, or values such as `rows=4`. Several values of one parameter are alternatives. */
   candidates?: readonly string[];
   /** Stages whose returns are superseded by new attempts. */
   rerun?: readonly string[];
@@ -30,7 +30,7 @@ export function select(study: Study, { stage, candidates: filters = [], rerun = 
     throw new UserError(`--rerun: no stage "${unknown}" of this run has a tool. ${suggest(unknown, running)}`);
 
   const all = study.points.list();
-  const chosen = new Set(filters.flatMap((filter) => matching(study, all, filter)));
+  const chosen = matching(study, all, filters);
   const readsBaseline = [...stages.values()].some(({ afterBaseline }) => afterBaseline.length > 0);
   const candidates =
     filters.length === 0
@@ -55,27 +55,27 @@ export function stagesUpTo(study: Study, last: string | undefined): Map<string, 
   return new Map(study.stages.filter(({ name }) => wanted.has(name)).map((stage) => [stage.name, stage]));
 }
 
-function matching({ points }: Study, all: readonly Candidate[], filter: string): Candidate[] {
-  const fail: Fail = (message) => new UserError(`--candidate=${filter}: ${message}`);
-  if (!filter.includes('=')) {
-    const named = all.filter(({ name, id }) => name === filter || id === filter);
-    if (named.length > 0) return named;
-    throw fail(
-      `no candidate has this name. ${suggest(
-        filter,
-        all.slice(0, 1_000).map(({ name }) => name),
-      )}`,
-    );
-  }
-  const wanted = filter.split(/,(?=\s*\w+=)/).map((pair) => {
-    const [name, text] = [pair.slice(0, pair.indexOf('=')).trim(), pair.slice(pair.indexOf('=') + 1)];
+/** Nx splits a flag at its commas, so `a=1,b=2` must mean the same as two flags. */
+function matching({ points }: Study, all: readonly Candidate[], filters: readonly string[]): Set<Candidate> {
+  const fail: Fail = (message) => new UserError(`--candidate=${filters.join()}: ${message}`);
+  const chosen = new Set<Candidate>();
+  const wanted = new Map<string, unknown[]>();
+  for (const filter of filters.flatMap((one) => one.split(','))) {
+    const [name = '', text] = filter.trim().split(/=(.*)/s);
+    if (text === undefined) {
+      const named = all.find((candidate) => candidate.name === name || candidate.id === name);
+      const names = all.slice(0, 1_000).map((candidate) => candidate.name);
+      if (!named) throw fail(`no candidate is named "${name}". ${suggest(name, names)}`);
+      chosen.add(named);
+      continue;
+    }
     const parameter = points.parameters.get(name);
     if (!parameter) throw fail(`unknown parameter "${name}". ${suggest(name, points.parameters.keys())}`);
-    return { name, text, value: fromText(text, parameter, fail) };
-  });
-  const found = all.filter(({ values }) =>
-    wanted.every(({ name, text, value }) => values[name] === value || values[name] === text),
-  );
+    wanted.set(name, [...(wanted.get(name) ?? []), text, fromText(text, parameter, fail)]);
+  }
+  if (wanted.size === 0) return chosen;
+  const conditions = [...wanted];
+  const found = all.filter(({ values }) => conditions.every(([name, allowed]) => allowed.includes(values[name])));
   if (found.length === 0) throw fail('no candidate has these values');
-  return found;
+  return new Set([...chosen, ...found]);
 }

@@ -27,6 +27,9 @@ const metricSource = z.strictObject({
 
 export type MetricSource = z.infer<typeof metricSource>;
 
+const borrowed = z.strictObject({ tool: z.string(), files: listOf(z.string().min(1)).optional() });
+type Borrowed = z.infer<typeof borrowed>;
+
 /** What any stage can say about reading its return. None of it is part of the request. */
 export const checksShape = {
   expect: listOf(z.string().min(1)).optional().describe('Text without which in the log the return is incomplete.'),
@@ -39,7 +42,7 @@ export const checksShape = {
     .describe('What exit codes mean.'),
   denied: listOf(pattern).optional().describe('Regular expressions for log lines that mean a licence was denied.'),
   metrics: z.record(z.string(), metricSource).optional(),
-  parse: listOf(z.strictObject({ tool: z.string(), files: listOf(z.string().min(1)).optional() }))
+  parse: listOf(z.union([z.string().transform((tool): Borrowed => ({ tool })), borrowed]))
     .optional()
     .describe("Borrows a wrapper's parser for files of this stage, or without `files` for its log."),
 };
