@@ -92,7 +92,7 @@ export class Digests {
   /** Follows links. Throws as `stat` does. */
   file(path: string, stats: Stats = statSync(path)): FileEntry {
     const mode = stats.mode & 0o100 ? ({ executable: true } as const) : undefined;
-    if (stats.size <= SMALL_BYTES) return { ...hashFile(path), ...mode };
+    if (stats.size <= SMALL_BYTES) return { ...hashFile(path, stats.size), ...mode };
     const name = `file:${stats.dev}:${stats.ino}`;
     const digest = this.remembered(name, fileStamp(stats), isSettled(stats, Date.now()), () => hashFile(path).digest);
     return { digest, size: stats.size, ...mode };

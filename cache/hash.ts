@@ -29,13 +29,18 @@ export function digestOf(value: unknown): Digest {
 
 const chunk = Buffer.allocUnsafe(1 << 20);
 
-export function hashFile(path: string): { digest: Digest; size: number } {
+/** With `expectedSize`, a small file takes one read. */
+export function hashFile(path: string, expectedSize?: number): { digest: Digest; size: number } {
   const descriptor = openSync(path, 'r');
   try {
+    let length = readSync(descriptor, chunk, 0, chunk.length, null);
+    if (length === expectedSize && length < chunk.length)
+      return { digest: sha256(chunk.subarray(0, length)), size: length };
     const running = createHash('sha256');
     let size = 0;
-    for (let length; (length = readSync(descriptor, chunk)) > 0; size += length) {
+    for (; length > 0; length = readSync(descriptor, chunk, 0, chunk.length, null)) {
       running.update(chunk.subarray(0, length));
+      size += length;
     }
     return { digest: running.digest('hex'), size };
   } finally {

@@ -20,9 +20,11 @@ for (const source of sources.filter((path) => isOutdated(targetOf(path), [path, 
 }
 
 // Every file in dist/tools/wrappers is a tool, so one whose source is gone must go too.
-for (const target of glob.sync('dist/*/**/*.js')) {
+for (const target of glob.sync('dist/{cache,tools,plugins}/**/*.js')) {
   if (!existsSync(target.replace(/^dist\/(.*)\.js$/, '$1.ts'))) rmSync(target);
 }
+
+if (isOutdated('dist/bundle/LICENSES.txt', [...sources, 'package-lock.json'])) await import('./build-bundle.mjs');
 
 if (isOutdated('dist/report-page.js', [...glob.sync('plugins/eda/{report,experiment}/**'), 'package-lock.json'])) {
   await import('./build-page.mjs');

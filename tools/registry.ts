@@ -1,4 +1,5 @@
 import { readdirSync } from 'node:fs';
+import type { Tool } from './tool.js';
 
 const folder = new URL('./wrappers/', import.meta.url);
 
@@ -11,4 +12,8 @@ export function builtInTools(): string[] {
 
 export function builtInUrl(name: string): URL {
   return new URL(`${name}.js`, folder);
+}
+
+export async function importBuiltIn(name: string): Promise<Tool> {
+  return ((await import(`./wrappers/${name}.js`)) as { default: Tool }).default;
 }

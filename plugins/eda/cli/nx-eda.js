@@ -1,2 +1,2 @@
 #!/usr/bin/env node
-import '../../../dist/plugins/eda/cli/main.js';
+import '../../../dist/bundle/cli.js';

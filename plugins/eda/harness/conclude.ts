@@ -94,9 +94,11 @@ export async function conclude(
       if (account) for (const resource of RESOURCES) store.ledger.settle(account, asked.id, resource, used[resource]);
     });
     if (!ending.confirmed && existsSync(folder)) quarantine(folder, join(store.folder, 'quarantine'), asked.id);
+    session.sweeper.add(folder);
     return record;
-  } finally {
+  } catch (error) {
     removeFolder(folder);
+    throw error;
   }
 }
 

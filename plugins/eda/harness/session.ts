@@ -11,6 +11,7 @@ import type { FileSources } from './files.js';
 import { Placement } from './placement.js';
 import type { Site } from './site.js';
 import { Snapshot } from './snapshot.js';
+import { Sweeper } from './sweeper.js';
 
 export interface Surroundings {
   /** The workspace root. */
@@ -51,6 +52,7 @@ export class Session implements FileSources {
   readonly placement: Placement;
   readonly blobs: Store['blobs'];
   readonly images: Images;
+  readonly sweeper = new Sweeper();
   readonly warnings = new Set<string>();
   /** Every host file and image that a request used, with its digest. */
   readonly inputs = new Map<string, string>();
@@ -95,6 +97,7 @@ export class Session implements FileSources {
   }
 
   async close(): Promise<void> {
+    await this.sweeper.close();
     await (await this.backendOnce)?.close();
   }
 

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
+import { parse, printParseErrorCode, type ParseError } from 'jsonc-parser';
 import type { Surroundings } from '../harness/session.js';
 import { optionFromText, siteSchema, variableFor, type Site, type SiteOptions } from '../harness/site.js';
 import { UserError } from '../study/errors.js';
@@ -79,9 +80,8 @@ function withEnvFiles(env: NodeJS.ProcessEnv, paths: readonly string[]): NodeJS.
 }
 
 function pluginOptions(root: string): object {
-  const { parse, printParseErrorCode } = require('jsonc-parser') as typeof import('jsonc-parser');
   const text = readUserFile(join(root, 'nx.json'), 'nx.json', 4 << 20);
-  const errors: import('jsonc-parser').ParseError[] = [];
+  const errors: ParseError[] = [];
   const json = parse(text, errors, { allowTrailingComma: true }) as
     { plugins?: Array<{ plugin?: string; options?: object }> } | undefined;
   const [error] = errors;

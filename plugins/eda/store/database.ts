@@ -38,7 +38,7 @@ export class Database {
 
   constructor(path: string) {
     this.connection = new Libsql(path);
-    this.connection.exec(`PRAGMA busy_timeout = ${BUSY_MS}; PRAGMA synchronous = NORMAL`);
+    this.connection.exec(`PRAGMA busy_timeout = ${BUSY_MS}; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000`);
     if (this.isLaidOut()) return;
     this.useWriteAheadLog();
     this.transaction(() => {

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import type { Digest } from '../../../cache/hash.js';
-import { builtInTools, builtInUrl } from '../../../tools/registry.js';
+import { builtInTools, builtInUrl, importBuiltIn } from '../../../tools/registry.js';
 import type { Tool } from '../../../tools/tool.js';
 import { readCode } from './code.js';
 import { suggest, UserError } from './errors.js';
@@ -37,12 +37,8 @@ export async function loadTool(name: string, folder: string, workspace: string, 
 }
 
 async function loadBuiltIn(id: string): Promise<LoadedTool> {
-  const url = builtInUrl(id);
-  const [module, code] = await Promise.all([
-    import(url.href) as Promise<{ default: Tool }>,
-    readCode(fileURLToPath(url)),
-  ]);
-  return { id, tool: module.default, code: code.digest, files: [] };
+  const [tool, code] = await Promise.all([importBuiltIn(id), readCode(fileURLToPath(builtInUrl(id)))]);
+  return { id, tool, code: code.digest, files: [] };
 }
 
 async function loadUserTool(file: string, workspace: string, fail: Fail): Promise<LoadedTool> {

@@ -39,6 +39,8 @@ export function validate<Output>(
 ): { data: Output } | { problem: Problem } {
   const result = schema.safeParse(value, {
     reportInput: true,
+    // Most schemas are used once, which does not repay compiling them.
+    jitless: true,
     error: (issue) => {
       if (issue.code !== 'unrecognized_keys' || !issue.inst) return undefined;
       const [key = ''] = issue.keys;

@@ -64,9 +64,10 @@ test.for([
 });
 
 test('any text evaluates, or is refused as a mistake of the user', () => {
-  const words = 
-'rows mode period @area 0 2 1e308 3W 1ns + - * / ** % << < == && ! ? : ( ) ( ) , min( log( round( weighted( constructor . [ ] "a" null this'.split(
-' ');
+  const words =
+    'rows mode period @area 0 2 1e308 3W 1ns + - * / ** % << < == && ! ? : ( ) ( ) , min( log( round( weighted( constructor . [ ] "a" null this'.split(
+      ' ',
+    );
   fc.assert(
     fc.property(fc.array(fc.constantFrom(...words), { maxLength: 7 }), (parts) => {
       try {
