@@ -1,0 +1,22 @@
+import { UserError } from '../study/errors.js';
+import type { Refused, Reply } from './types.js';
+
+/** A call or a proposal that is not accepted. Nothing was changed. */
+export class Refusal extends UserError {
+  readonly refused: Refused;
+  /** Set once it leaves an experiment. */
+  reply?: Reply;
+
+  constructor(code: Refused['code'], message: string, accepted: string) {
+    super(`${message.replace(/\.$/, '')}. Accepted: ${accepted}.`);
+    this.refused = { code, message, accepted };
+  }
+}
+
+const MOST_SHOWN = 12;
+
+/** A list that stays short whatever its length. */
+export function some(items: readonly unknown[]): string {
+  if (items.length <= MOST_SHOWN) return items.join(', ') || 'none';
+  return `${items.slice(0, MOST_SHOWN - 1).join(', ')}, … ${String(items.at(-1))} (${items.length} in all)`;
+}
