@@ -1,0 +1,3 @@
+module times119 (input [7:0] x, output [14:0] y);
+  assign y = (x << 7) - (x << 3) - x;
+endmodule
