@@ -6,6 +6,7 @@ export type { PathOption, Scalar } from '../../tools/options.js';
 export * from '../../tools/tool.js';
 export type { Difference } from './harness/difference.js';
 export type { Plan, PlannedRequest, StagePlan } from './harness/plan.js';
+export type { Progress, StageProgress } from './harness/progress.js';
 export type { SiteOptions } from './harness/site.js';
 export type { CandidateResult, MemberResult, RequestResult, StageResult, Summary } from './harness/summary.js';
 export type { Collection } from './harness/upkeep/gc.js';

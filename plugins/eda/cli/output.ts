@@ -26,8 +26,8 @@ export async function printResult<Result>(
 }
 
 /** Nx sets FORCE_COLOR whatever the output is, so it says nothing. */
-export function wantsColor(): boolean {
-  return process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+export function wantsColor(stream: { isTTY?: boolean } = process.stdout): boolean {
+  return stream.isTTY === true && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
 }
 
 /** Runs a command. A user's mistake is one message and no stack trace; anything else is a fault, and thrown on. */

@@ -4,6 +4,7 @@ import type { Summary } from '../harness/summary.js';
 import { bind, plan, screen, type StudyOptions } from '../library/screen.js';
 import { summaryJson } from '../report/results.js';
 import { interruptible } from './interruption.js';
+import { LiveView } from './live.js';
 import { FAILED, PASSED, print, printPieces, printResult, wantsColor } from './output.js';
 
 /** The flags of a study's commands, from the command line or from Nx. */
@@ -19,7 +20,7 @@ export interface StudyFlags {
   env?: NodeJS.ProcessEnv;
 }
 
-function optionsOf({ stage, candidate, rerun, jobs, isolation, backend, cwd, env }: StudyFlags): StudyOptions {
+export function optionsOf({ stage, candidate, rerun, jobs, isolation, backend, cwd, env }: StudyFlags): StudyOptions {
   const given = Object.entries({ jobs, isolation, backend }).filter(([, value]) => value !== undefined);
   const site = Object.fromEntries(given.map(([name, value]) => [name, optionFromText(String(value))])) as SiteOptions;
   return { cwd, env, site, stage, candidates: candidate, rerun: rerun?.flatMap((names) => names.split(',')) };
@@ -32,16 +33,20 @@ export function screenCommand(
   passes = ({ passed }: Summary): boolean => passed,
 ): Promise<number> {
   return interruptible(async (signal) => {
+    // Nx may give its task one terminal for both streams.
+    const view = flags.json && process.env.NX_TASK_TARGET_TARGET ? undefined : new LiveView(process.stderr);
     const summary = await screen(study, {
       ...optionsOf(flags),
       signal,
+      onProgress: view && ((progress) => view.show(progress)),
       async onEnd(source, folder) {
+        view?.close();
         if (flags.json) return printPieces(summaryJson(source.summary));
         const { formatRun } = await import('../report/terminal.js');
         const results = relative(flags.cwd ?? process.cwd(), folder);
         return print(formatRun(source, { results, columns: process.stdout.columns || 100, color: wantsColor() }));
       },
-    });
+    }).finally(() => view?.close());
     return passes(summary) ? PASSED : FAILED;
   });
 }

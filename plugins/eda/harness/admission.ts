@@ -85,6 +85,19 @@ export class Admission {
     });
   }
 
+  /** By stage, how many requests wait for a licence seat. */
+  waitingForSeats(): Map<string, number> {
+    const [counts, short] = [new Map<string, number>(), new Set<string>()];
+    const lacks = new Map<unknown, boolean>();
+    for (const { prepared } of this.waiting) {
+      const { options, stage } = prepared;
+      if (!options.licenses) continue;
+      if (!lacks.has(options)) lacks.set(options, this.lacksSeat(prepared, short));
+      if (lacks.get(options)) counts.set(stage.name, (counts.get(stage.name) ?? 0) + 1);
+    }
+    return counts;
+  }
+
   /** Something that a request may wait for has changed. */
   wake(): void {
     if (this.scheduled || this.waiting.length === 0) return;

@@ -89,7 +89,8 @@ export async function conclude(
     store.database.transaction(() => {
       store.open.remove(asked.id);
       const seq = store.records.append(record);
-      if (isReparsable(record) && isReusable(asked.request.isolation)) store.records.index(record, seq);
+      if (isReparsable(record) && isReusable(asked.request.isolation) && asked.kind !== 'replay')
+        store.records.index(record, seq);
       const used = usedBy(record);
       if (account) for (const resource of RESOURCES) store.ledger.settle(account, asked.id, resource, used[resource]);
     });

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Digest } from '../../../cache/hash.js';
 import { isReturn, type AttemptOutcome, type AttemptRecord } from '../store/record.js';
 import type { CommonOptions } from '../study/schema.js';
+import { Activity } from './activity.js';
 import { Admission, type Turn } from './admission.js';
 import { answerOf, type Answer, type Resolver } from './answer.js';
 import type { Budget } from './budget.js';
@@ -9,7 +10,7 @@ import { abandon, conclude, isReparsable, limitReason, type Conclusion } from '.
 import { askedFor, askedOf, refusal, type Lineage } from './draft.js';
 import { launch } from './launch.js';
 import { recoverAttempts } from './recover.js';
-import { gaveUpUnderOtherLimits, knownReading, lookUp, reparse } from './reuse.js';
+import { gaveUpUnderOtherLimits, knownReading, lookUp, missOf, reparse } from './reuse.js';
 import type { Session } from './session.js';
 import type { Prepared } from './translate.js';
 
@@ -35,7 +36,8 @@ export class Dispatcher implements Resolver {
   readonly reused = new Map<Digest, number>();
   private readonly shared = new Map<string, { turn: Turn; answer: Promise<Answer | undefined> }>();
   private readonly refusals = new Map<string, string>();
-  private readonly admission: Admission;
+  readonly admission: Admission;
+  readonly activity = new Activity();
   private recovering?: Promise<void>;
 
   constructor(
@@ -92,6 +94,14 @@ export class Dispatcher implements Resolver {
     return answerOf(record, answer.source);
   }
 
+  /** One more attempt at a past one's request. It claims no key, and stands for none. */
+  async replay(prepared: Prepared, parent: string, resumed?: AttemptRecord): Promise<AttemptRecord | undefined> {
+    const unshared = { ...prepared, isolation: { ...prepared.isolation, reusable: false } };
+    const lineage: Lineage = { kind: 'replay', parent, resumedFrom: resumed?.id };
+    const record = await this.attempt(unshared, this.turn(0, prepared.stage.name, 1), lineage, undefined, resumed);
+    return record === 'look-again' ? undefined : record;
+  }
+
   private mayEndOtherwise(answer: Answer, prepared: Prepared): boolean {
     if (answer.outcome === 'over-budget') return answer.stage !== prepared.stage.name;
     if (answer.status.limit) return JSON.stringify(answer.limits) !== JSON.stringify(prepared.limits);
@@ -131,6 +141,7 @@ export class Dispatcher implements Resolver {
       const lineage: Lineage = {
         kind: failed ? 'retry' : repeat > 0 ? 'repeat' : superseded ? 'rerun' : 'initial',
         parent: failed?.id ?? first?.attempt ?? superseded,
+        miss: missOf(prepared, forced, found.miss),
         repeat: repeat || undefined,
         resumedFrom: checkpoint?.id,
       };
@@ -216,6 +227,7 @@ export class Dispatcher implements Resolver {
     const { signal } = this.control;
     let ending: Conclusion | undefined;
     let record: AttemptRecord;
+    const ended = this.activity.begin(asked.stage);
     try {
       ending = await launch(session, { prepared, draft, lease, checkpoint: resumed?.checkpoint, signal }).finally(
         releaseSlots,
@@ -225,6 +237,8 @@ export class Dispatcher implements Resolver {
       this.control.fail(error);
       await abandon(session, draft, error, ending?.usage);
       throw error;
+    } finally {
+      ended();
     }
     this.admission.wake();
     session.cited.add(record.id);

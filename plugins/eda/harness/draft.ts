@@ -1,9 +1,11 @@
+import { relative } from 'node:path';
 import type { ImageNeeds } from '../backends/image.js';
 import type { Account } from '../store/ledger.js';
 import { unreported } from '../store/metric.js';
-import { RECORD_FORMAT, type AttemptOutcome, type AttemptRecord, type Origin } from '../store/record.js';
+import { RECORD_FORMAT, type AttemptOutcome, type AttemptRecord, type Origin, type Setup } from '../store/record.js';
 import { newId } from '../store/store.js';
 import type { Stage } from '../study/stage.js';
+import { isWithin } from './placement.js';
 import type { Session } from './session.js';
 import type { Prepared } from './translate.js';
 import { VERSION } from './version.js';
@@ -26,7 +28,7 @@ export type Asked = Omit<
   | 'cost'
 > & { queued: string };
 
-export type Lineage = Pick<AttemptRecord, 'kind' | 'parent' | 'repeat' | 'resumedFrom'>;
+export type Lineage = Pick<AttemptRecord, 'kind' | 'parent' | 'miss' | 'repeat' | 'resumedFrom'>;
 
 /** An admitted attempt. It is stored, so that another run can close it if this one dies. */
 export interface Draft {
@@ -82,11 +84,27 @@ export function askedFor(session: Session, prepared: Prepared, lineage: Lineage)
     key,
     request,
     parser,
-    upstream: [...new Set([...inputs.values()].flatMap((input) => (input.entry ? [input.attempt] : [])))],
+    setup: setupOf(session, prepared),
+    upstream: [...new Set([...inputs.values()].flatMap((input) => (input.entry && input.attempt) ?? []))],
     versions: { ...asked.versions, parser: parserKey },
     conditions,
     views,
     limits: { ...limits } as Record<string, number>,
+  };
+}
+
+function setupOf({ surroundings: { root } }: Session, { imageName, imageNeeds, inputs, options }: Prepared): Setup {
+  const folders = [...inputs].flatMap(([path, { live, host }]): Array<[string, string]> =>
+    live ? [[path, isWithin(host, root) ? relative(root, host) : host]] : [],
+  );
+  const { threads, licenses, licenseServers } = options;
+  return {
+    image: imageName,
+    needs: imageNeeds,
+    folders: folders.length > 0 ? Object.fromEntries(folders) : undefined,
+    threads,
+    licenses,
+    licenseServers,
   };
 }
 

@@ -23,6 +23,8 @@ export interface Course {
   stages: ReadonlyMap<string, Stage>;
   /** Hears of each request that has an answer. */
   onAnswer?(candidate: Candidate, member: Point, prepared: Prepared, answer: Answer): void;
+  /** Hears of each member of a stage as it ends, before the stage's `limits` are applied. */
+  onResult?(stage: Stage, result: RequestResult): void;
 }
 
 /** A request that the resolver left open: a plan would run it, and an interrupted run did not get to it. */
@@ -89,17 +91,26 @@ export class Evaluation {
   private enter(stage: Stage, announced?: Turn[]): Promise<void> | undefined {
     const stops = stage.members.map((member) => this.stop(stage, member));
     if (!stage.run) return this.compute(stage, stops);
-    if (stops.every((stop) => stop !== undefined)) return this.finish(stage, stops);
+    if (stops.every((stop) => stop !== undefined))
+      return this.finish(
+        stage,
+        stops.map((stop) => this.told(stage, stop)),
+      );
     const turns = announced ?? this.turns(stage);
     this.provided.set(stage.name, []);
     const requests = turns.map(async (turn, index) => {
       try {
-        return stops[index] ?? (await this.request(stage, index, turn));
+        return this.told(stage, stops[index] ?? (await this.request(stage, index, turn)));
       } finally {
         this.course.resolver.pass(turn);
       }
     });
     return Promise.allSettled(requests).then(async () => this.finish(stage, await Promise.all(requests)));
+  }
+
+  private told(stage: Stage, result: RequestResult): RequestResult {
+    this.course.onResult?.(stage, result);
+    return result;
   }
 
   private at(member: Point): Scope {
@@ -166,6 +177,7 @@ export class Evaluation {
     this.results[stage.name] = combineMembers(stage, results);
     for (const [index, result] of results.entries()) {
       if (result.outcome !== 'gated') computeFormulas(stage, this.at(stage.members[index] ?? {}), result);
+      this.told(stage, result);
     }
     return this.finish(stage, results);
   }

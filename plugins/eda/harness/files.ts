@@ -17,7 +17,7 @@ export interface Mount {
 
 export type Input = { writable?: boolean; gunzip?: boolean } & (
   | { host: string; live?: true; entry?: undefined }
-  | { entry: FileEntry; attempt: string; host?: undefined; live?: undefined }
+  | { entry: FileEntry; attempt?: string; host?: undefined; live?: undefined }
 );
 
 /** A path as the tool sees it, and where it may come from. */

@@ -37,6 +37,12 @@ export class Placement {
     return placed;
   }
 
+  /** A name for a host file that is the same on every machine, if it has one. */
+  nameOf(host: string): string | undefined {
+    const placed = this.toTool(host);
+    return placed.startsWith(`${EXTERNAL}/${ROOT}/`) ? undefined : placed;
+  }
+
   toHost(path: string): string {
     if (!path.startsWith(`${EXTERNAL}/`)) return join(this.study.folder, path);
     const [, name = '', ...rest] = path.split('/');

@@ -1,11 +1,11 @@
 import type { Digest } from '../../../cache/hash.js';
-import { isReturn, type AttemptRecord, type Origin } from '../store/record.js';
+import { isReturn, type Origin } from '../store/record.js';
 import type { Turn } from './admission.js';
 import { answerOf, type Answer, type Resolver } from './answer.js';
 import { Budget } from './budget.js';
-import { diffRequests, type Difference } from './difference.js';
 import { OPEN, type Evaluation } from './evaluation.js';
-import { lookUp } from './reuse.js';
+import { Past, type Why } from './past.js';
+import { lookUp, missOf } from './reuse.js';
 import type { Selection } from './selection.js';
 import type { Session } from './session.js';
 import type { BudgetLine } from './summary.js';
@@ -35,18 +35,12 @@ export interface StagePlan {
   wallMsEach: number | 'unreported';
 }
 
-export interface PlannedRequest extends Pick<Origin, 'stage' | 'member'> {
+export interface PlannedRequest extends Pick<Origin, 'stage' | 'member'>, Why {
   /** The first that makes it. */
   candidate: string;
   key: Digest;
   repeat?: number;
-  reason: string;
-  /** The attempt that `differences` are from. */
-  since?: string;
-  differences: Difference[];
 }
-
-const RECENT = 16;
 
 /** What a run would do, from the store as it is. Starts no tool and writes no record. */
 export async function planStudy(session: Session, selection: Selection): Promise<Plan> {
@@ -88,20 +82,16 @@ class Planner implements Resolver {
   readonly requests: PlannedRequest[] = [];
   private readonly answers = new Map<string, Answer | undefined>();
   private readonly counted = new Set<string>();
-  private readonly recent = new Map<string, AttemptRecord[]>();
+  private readonly past: Past;
 
   constructor(
     private readonly session: Session,
     private readonly selection: Selection,
   ) {
+    this.past = new Past(session.store, session.study.name);
     for (const { name, run } of selection.stages.values()) {
       if (!run) continue;
-      const returns = session.store.records
-        .recent(session.study.name, name, RECENT)
-        .filter(({ outcome }) => isReturn(outcome));
-      const times = returns.map(({ cost }) => cost.wallMs).filter((time) => typeof time === 'number');
-      const wallMsEach = times.length > 0 ? Math.round(times.reduce((a, b) => a + b) / times.length) : 'unreported';
-      this.recent.set(name, returns);
+      const wallMsEach = this.past.wallMsEach(name) ?? 'unreported';
       this.stages[name] = { run: 0, reuse: 0, later: 0, gated: 0, wallMsEach };
     }
   }
@@ -127,11 +117,11 @@ class Planner implements Resolver {
   private answer(prepared: Prepared, repeat: number, slot: string): Answer | undefined {
     const { key, stage, origin, isolation } = prepared;
     const plan = this.stages[stage.name] as StagePlan;
-    const found = this.selection.rerun.has(stage.name)
-      ? { miss: 'asked for with --rerun' }
-      : isolation.reusable
-        ? lookUp(this.session, prepared, this.session.store.records.standing(key, repeat))
-        : { miss: 'returns are not reused without a sandbox' };
+    const forced = this.selection.rerun.has(stage.name);
+    const found =
+      forced || !isolation.reusable
+        ? { miss: missOf(prepared, forced) }
+        : lookUp(this.session, prepared, this.session.store.records.standing(key, repeat));
     const isNew = this.counted.size < this.counted.add(slot).size;
     if ('record' in found) {
       if (isNew) plan.reuse++;
@@ -140,7 +130,9 @@ class Planner implements Resolver {
     if (!isNew) return undefined;
     plan.run++;
     const why =
-      found.miss || repeat > 0 ? { reason: found.miss ?? 'a planned repeat', differences: [] } : this.explain(prepared);
+      found.miss || repeat > 0
+        ? { reason: found.miss ?? 'a planned repeat', differences: [] }
+        : this.past.why(key, prepared.request, origin, stage.members.length);
     this.requests.push({
       stage: stage.name,
       candidate: origin.candidate.name,
@@ -150,28 +142,5 @@ class Planner implements Resolver {
       ...why,
     });
     return undefined;
-  }
-
-  /** Compares with the nearest of the stage's last returns, since a reuse leaves no trace of which one this candidate had. */
-  private explain({ key, request, origin }: Prepared): Pick<PlannedRequest, 'reason' | 'since' | 'differences'> {
-    const { records, digests } = this.session.store;
-    const [failed] = records.withKey(key, 1);
-    if (failed)
-      return { reason: `its last attempt ended as ${failed.outcome}`, since: failed.attempt, differences: [] };
-    const members = this.selection.stages.get(origin.stage)?.members.length ?? 1;
-    const own = records
-      .recent(origin.study, origin.stage, RECENT * members, origin.candidate.id)
-      .filter(({ outcome, member }) => isReturn(outcome) && JSON.stringify(member) === JSON.stringify(origin.member));
-    const [nearest] = (own.length > 0 ? own : (this.recent.get(origin.stage) ?? []))
-      .flatMap((record) =>
-        record.request ? [{ record, differences: diffRequests(record.request, request, digests) }] : [],
-      )
-      .sort((a, b) => a.differences.length - b.differences.length);
-    if (!nearest) return { reason: 'it has never run', differences: [] };
-    const reason =
-      own.length > 0
-        ? 'it differs from its last return'
-        : `it is new, and differs from that of ${nearest.record.candidate.name}`;
-    return { reason, since: nearest.record.attempt, differences: nearest.differences };
   }
 }

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { digestOf } from '../../../cache/hash.js';
 import type { OpenAttempt } from '../store/open-attempts.js';
+import type { Parser } from '../store/record.js';
 import type { Store } from '../store/store.js';
 import { UserError } from '../study/errors.js';
 import { loadTool } from '../study/tools.js';
@@ -69,10 +70,20 @@ async function close(session: Session, { id, body }: OpenAttempt): Promise<void>
 }
 
 /** Loads the draft's wrappers as they are now, and makes the draft say so. */
-async function currentParser({ surroundings: { root } }: Session, { asked }: Draft): Promise<Wrappers> {
-  const ids = [asked.parser.tool, ...new Set(asked.parser.checks.parse?.map(({ tool }) => tool))];
+async function currentParser(session: Session, { asked }: Draft): Promise<Wrappers> {
+  const { parser, wrappers } = await parserNow(session, asked.parser);
+  asked.parser = parser;
+  asked.versions.parser = digestOf(parser);
+  return wrappers;
+}
+
+/** A recorded parser with its wrappers' code as it is now. */
+export async function parserNow(
+  { surroundings: { root } }: Session,
+  recorded: Parser,
+): Promise<{ parser: Parser; wrappers: Wrappers }> {
+  const ids = [recorded.tool, ...new Set(recorded.checks.parse?.map(({ tool }) => tool))];
   const loaded = await Promise.all(ids.map((id) => loadTool(id, root, root, (message) => new UserError(message))));
-  asked.parser.code = parserCode(await harnessParserCode(), loaded);
-  asked.versions.parser = digestOf(asked.parser);
-  return new Map(loaded.map(({ id, tool }) => [id, tool]));
+  const parser = { ...recorded, code: parserCode(await harnessParserCode(), loaded) };
+  return { parser, wrappers: new Map(loaded.map(({ id, tool }) => [id, tool])) };
 }

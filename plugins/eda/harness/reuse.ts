@@ -30,6 +30,12 @@ export function gaveUpUnderOtherLimits(
   );
 }
 
+/** Why no earlier return of the same key serves. `found` is what `lookUp` said. */
+export function missOf({ isolation }: Prepared, forced: boolean, found?: string): string | undefined {
+  if (forced) return 'asked for with --rerun';
+  return isolation.reusable ? found : 'returns are not reused without a sandbox';
+}
+
 export function lookUp(session: Session, prepared: Prepared, standing: Standing | undefined): Lookup {
   if (!standing) return {};
   const original = standing.record;

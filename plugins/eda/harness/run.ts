@@ -12,10 +12,11 @@ import { Dispatcher } from './dispatcher.js';
 import type { Course, Evaluation } from './evaluation.js';
 import { IdleParameters } from './idle-parameters.js';
 import { evaluateMetric } from './judge.js';
+import { Watch, type Progress } from './progress.js';
 import { recoverAttempts, removeLeftovers } from './recover.js';
 import type { Selection } from './selection.js';
 import type { Session } from './session.js';
-import type { CandidateResult, Summary } from './summary.js';
+import type { CandidateResult, StageInfo, Summary } from './summary.js';
 import { tally } from './verdict.js';
 import { walkCandidates } from './walk.js';
 
@@ -28,7 +29,12 @@ export interface Run {
 const LOG_NAME = 'tool.log';
 
 /** Sends the selected candidates through the selected stages. Aborting `interruption` ends it early, with its records. */
-export async function runStudy(session: Session, selection: Selection, interruption?: AbortSignal): Promise<Run> {
+export async function runStudy(
+  session: Session,
+  selection: Selection,
+  interruption?: AbortSignal,
+  onProgress?: (progress: Progress) => void,
+): Promise<Run> {
   const { study, store } = session;
   const control = new AbortController();
   const { signal } = control;
@@ -48,10 +54,12 @@ export async function runStudy(session: Session, selection: Selection, interrupt
   const dispatcher = new Dispatcher(session, budget, selection.rerun, { signal, fail });
   const idle = new IdleParameters(study.points.parameters.keys());
   const artifacts: Run['artifacts'] = new Map();
+  const watch = onProgress && new Watch(session, selection, dispatcher, budget, onProgress);
   const course: Course = {
     session,
     resolver: dispatcher,
     stages: selection.stages,
+    onResult: watch && ((stage, result) => watch.count(stage, result)),
     onAnswer({ name, values }, member, { stage }, answer) {
       const { outputs, reports, log } = answer;
       const hasAxes = stage.axes.size > 0;
@@ -70,6 +78,7 @@ export async function runStudy(session: Session, selection: Selection, interrupt
     );
     await dispatcher.close();
   } finally {
+    watch?.close();
     interruption?.removeEventListener('abort', interrupt);
   }
   if (errors.length > 0) throw errors[0];
@@ -89,9 +98,9 @@ export async function runStudy(session: Session, selection: Selection, interrupt
       [...study.points.parameters].map(([name, { unit, derived }]) => [name, { unit, derived }]),
     ),
     stages: Object.fromEntries(
-      [...selection.stages].map(([name, { tool, after, axes, metrics }]) => [
+      [...selection.stages].map(([name, { tool, after, axes, metrics, formulas }]) => [
         name,
-        { tool, after, axes: [...axes.keys()], metrics },
+        { tool, after, axes: [...axes.keys()], metrics, formulas: formulasOf(formulas) },
       ]),
     ),
     objectives: { minimize: texts(study.objectives.minimize), maximize: texts(study.objectives.maximize) },
@@ -99,9 +108,29 @@ export async function runStudy(session: Session, selection: Selection, interrupt
     budget: budget?.lines() ?? [],
     savedMs: reused.reduce((sum, [, wallMs]) => sum + wallMs, 0),
     warnings: [...session.warnings, ...warnings, ...idle.warnings()],
+    tolerances: study.tolerances,
+    frozen: { settings: study.settings, inputs: inputsOf(session) },
     candidates,
   };
   return { summary, artifacts };
+}
+
+function formulasOf(formulas: ReadonlyMap<string, Expression>): StageInfo['formulas'] {
+  if (formulas.size === 0) return undefined;
+  return Object.fromEntries(
+    [...formulas].map(([name, { text, names, metrics, over }]) => [
+      name,
+      { text, parameters: [...names], metrics: [...metrics], over: [...over] },
+    ]),
+  );
+}
+
+/** Sorted, since requests are translated in no fixed order. */
+function inputsOf({ study, inputs, snapshot, placement }: Session): Record<string, string> {
+  const { file } = study.points;
+  const all = new Map(inputs);
+  if (file) all.set(placement.toTool(file), snapshot.entry(file).digest);
+  return Object.fromEntries([...all].sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
 function experimentOf({ study, inputs, snapshot }: Session): string {

@@ -2,7 +2,7 @@ import { suggest, UserError } from '../study/errors.js';
 import type { Candidate } from '../study/space.js';
 import type { Stage } from '../study/stage.js';
 import type { Study } from '../study/study.js';
-import { fromText, type Fail } from '../study/values.js';
+import { fromText, type Fail, type Parameter } from '../study/values.js';
 
 export interface Narrowing {
   /** Only this stage, and those that it waits for. */
@@ -30,7 +30,7 @@ export function select(study: Study, { stage, candidates: filters = [], rerun = 
     throw new UserError(`--rerun: no stage "${unknown}" of this run has a tool. ${suggest(unknown, running)}`);
 
   const all = study.points.list();
-  const chosen = matching(study, all, filters);
+  const chosen = matching(study.points.parameters, all, filters);
   const readsBaseline = [...stages.values()].some(({ afterBaseline }) => afterBaseline.length > 0);
   const candidates =
     filters.length === 0
@@ -56,9 +56,13 @@ export function stagesUpTo(study: Study, last: string | undefined): Map<string, 
 }
 
 /** Nx splits a flag at its commas, so `a=1,b=2` must mean the same as two flags. */
-function matching({ points }: Study, all: readonly Candidate[], filters: readonly string[]): Set<Candidate> {
+export function matching<One extends Candidate>(
+  parameters: ReadonlyMap<string, Parameter>,
+  all: readonly One[],
+  filters: readonly string[],
+): Set<One> {
   const fail: Fail = (message) => new UserError(`--candidate=${filters.join()}: ${message}`);
-  const chosen = new Set<Candidate>();
+  const chosen = new Set<One>();
   const wanted = new Map<string, unknown[]>();
   for (const filter of filters.flatMap((one) => one.split(','))) {
     const [name = '', text] = filter.trim().split(/=(.*)/s);
@@ -69,8 +73,8 @@ function matching({ points }: Study, all: readonly Candidate[], filters: readonl
       chosen.add(named);
       continue;
     }
-    const parameter = points.parameters.get(name);
-    if (!parameter) throw fail(`unknown parameter "${name}". ${suggest(name, points.parameters.keys())}`);
+    const parameter = parameters.get(name);
+    if (!parameter) throw fail(`unknown parameter "${name}". ${suggest(name, parameters.keys())}`);
     wanted.set(name, [...(wanted.get(name) ?? []), text, fromText(text, parameter, fail)]);
   }
   if (wanted.size === 0) return chosen;

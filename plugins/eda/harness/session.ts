@@ -36,6 +36,10 @@ export function isReusable(isolation: string): boolean {
   return isolation !== UNCONFINED.name;
 }
 
+export function inCi(env: NodeJS.ProcessEnv): boolean {
+  return !/^(false|0|)$/i.test(env.CI ?? '');
+}
+
 let readerCode: Promise<Digest> | undefined;
 
 /** The digest of the code that turns retained files into a return, which is part of every parser's key. */
@@ -119,7 +123,6 @@ export class Session implements FileSources {
     const { Views } = await import('../study/views/views.js');
     const { name, folder, corners, views } = this.study;
     const usable = [...views].filter(([, template]) => !template.unset);
-    const inCi = !/^(false|0|)$/i.test(this.env.CI ?? '');
     return new Views({
       study: name,
       folder,
@@ -127,7 +130,7 @@ export class Session implements FileSources {
       sets: Object.fromEntries(usable.map(([set, template]) => [set, template.resolve({})])),
       digestOf: (path) => this.snapshot.entry(path).digest,
       memo: this.store.memo,
-      lock: inCi ? 'require' : this.dry ? 'ignore-missing' : 'write',
+      lock: inCi(this.env) ? 'require' : this.dry ? 'ignore-missing' : 'write',
     });
   }
 }

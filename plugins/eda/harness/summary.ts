@@ -25,6 +25,10 @@ export interface Summary {
   /** The recorded wall time of the requests that were reused. */
   savedMs: number;
   warnings: string[];
+  /** By metric or objective, how much worse it may get before `diff` fails. */
+  tolerances?: Record<string, string>;
+  /** What the study file says, by path, and the digest of each input. An image is `image:DIGEST`, with its name. */
+  frozen: Record<'settings' | 'inputs', Record<string, string>>;
   candidates: CandidateResult[];
 }
 
@@ -35,6 +39,17 @@ export interface StageInfo {
   /** The names of its `each`. */
   axes: string[];
   metrics: Record<string, MetricSpec>;
+  /** Of a formula stage, by metric. */
+  formulas?: Record<string, Formula>;
+}
+
+export interface Formula {
+  text: string;
+  parameters: string[];
+  /** Each is `STAGE.METRIC` or `baseline.STAGE.METRIC`. */
+  metrics: string[];
+  /** The axes that its aggregates run over. */
+  over: string[];
 }
 
 export type { Resource };

@@ -136,8 +136,11 @@ export async function translate(
     image: image.digest,
     isolation: isolation.name,
   };
-  for (const [path, { host }] of files.inputs)
-    if (host !== undefined) session.inputs.set(path, request.inputs[path] ?? '');
+  // By the file's own name: with `as`, candidates can have different files at one path.
+  for (const [path, { host }] of files.inputs) {
+    const described = request.inputs[path]?.replace('gunzip:', '') ?? '';
+    if (host !== undefined) session.inputs.set(session.placement.nameOf(host) ?? path, described);
+  }
   session.inputs.set(`image:${image.digest}`, imageName);
 
   const lenders = [...use.borrowed.values()];

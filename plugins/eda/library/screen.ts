@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Plan } from '../harness/plan.js';
+import type { Progress } from '../harness/progress.js';
 import { runStudy } from '../harness/run.js';
 import { select, type Narrowing } from '../harness/selection.js';
 import { Session } from '../harness/session.js';
@@ -7,6 +8,7 @@ import type { Summary } from '../harness/summary.js';
 import { storeSource, writeResults } from '../report/results.js';
 import type { ReportSource } from '../report/source.js';
 import type { BindReport } from '../study/views/views.js';
+import { keepExperiment } from './keep.js';
 import { openStudy } from './studies.js';
 import { withStore } from './with-store.js';
 import type { WorkspaceOptions } from './workspace.js';
@@ -16,6 +18,8 @@ export interface StudyOptions extends WorkspaceOptions, Narrowing {}
 export interface ScreenOptions extends StudyOptions {
   /** Aborting it stops the tools, records them as cancelled and writes the results so far. */
   signal?: AbortSignal;
+  /** Called four times a second while the run lasts. */
+  onProgress?(progress: Progress): void;
   /** Called once the results are written, while records and logs can still be read. */
   onEnd?(source: ReportSource, results: string): Promise<void> | void;
 }
@@ -33,8 +37,9 @@ export async function screen(study: string, options: ScreenOptions = {}): Promis
     workspace,
     async (store) => {
       const session = new Session(opened.study, store, workspace, false);
-      const run = await runStudy(session, selection, options.signal).finally(() => session.close());
-      await writeResults(results, run, session.cited, store, selection.whole);
+      const run = await runStudy(session, selection, options.signal, options.onProgress).finally(() => session.close());
+      const ofCited = await writeResults(results, run, session.cited, store, selection.whole);
+      await keepExperiment(store, run.summary, session.cited, ofCited, selection.whole);
       await options.onEnd?.(storeSource(run.summary, session.cited, store), results);
       return run.summary;
     },

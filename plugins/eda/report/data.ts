@@ -7,7 +7,7 @@ export const CHUNK = 250;
 
 /** What the page reads when it opens. */
 export interface PageData {
-  study: Omit<Summary, 'candidates'>;
+  study: Omit<Summary, 'candidates' | 'frozen'>;
   /** Of the whole study, as are `funnel`, `causes` and `costs`. */
   totals: { candidates: number; front: number };
   omissions: string[];

@@ -172,7 +172,7 @@ function pageColumn(column: MetricColumn, candidates: CandidateResult[], stages:
 }
 
 export function embed(source: ReportSource, limits: PageLimits): Embedded {
-  const { candidates: all, ...study } = source.summary;
+  const { candidates: all, frozen: _frozen, ...study } = source.summary;
   const front = paretoFront(source.summary);
   const causes = causesOf(source.summary, source);
   const listed = causes.slice(0, limits.causes);
@@ -181,7 +181,7 @@ export function embed(source: ReportSource, limits: PageLimits): Embedded {
   const ranked = byWorth(source.summary, marked).slice(0, limits.candidates);
   const [kept, onFront] = [new Set(ranked), new Set(front)];
   const candidates = all.filter((candidate) => kept.has(candidate));
-  const { parameters, metrics } = columnsFor({ ...study, candidates });
+  const { parameters, metrics } = columnsFor({ ...source.summary, candidates });
   const records = embedRecords(source, ranked, limits);
   const stages = Object.keys(study.stages);
 

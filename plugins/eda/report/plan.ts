@@ -10,6 +10,7 @@ const KINDS: Record<Difference['kind'], string> = {
   script: 'script',
   variable: 'variable',
   option: 'option',
+  setting: 'setting',
 };
 
 export function formatDifference({ kind, name, change, from, to }: Difference): string {
@@ -17,7 +18,7 @@ export function formatDifference({ kind, name, change, from, to }: Difference): 
   return `${KINDS[kind]} ${plain(name)} ${change === 'changed' ? change : `was ${change}`}${values.length > 0 ? `: ${values.join(' → ')}` : ''}`;
 }
 
-function some(items: readonly string[], most: number): string[] {
+export function some(items: readonly string[], most: number): string[] {
   return items.length > most ? [...items.slice(0, most), `and ${items.length - most} more`] : [...items];
 }
 

@@ -15,18 +15,23 @@ export function replaceFile(path: string, drafts: string, write: (draft: string)
   }
 }
 
+/** Joins small pieces, so that each write is worth its cost. */
+export function* inChunks(pieces: Iterable<string>): Generator<Buffer> {
+  let buffered = '';
+  for (const piece of pieces) {
+    buffered += piece;
+    if (buffered.length < 1 << 20) continue;
+    yield Buffer.from(buffered);
+    buffered = '';
+  }
+  yield Buffer.from(buffered);
+}
+
 /** Writes text that may be too long for one string. */
 export function writePieces(path: string, pieces: Iterable<string>): void {
   const descriptor = openSync(path, 'w');
   try {
-    let buffered = '';
-    for (const piece of pieces) {
-      buffered += piece;
-      if (buffered.length < 1 << 20) continue;
-      appendFileSync(descriptor, buffered);
-      buffered = '';
-    }
-    appendFileSync(descriptor, buffered);
+    for (const chunk of inChunks(pieces)) appendFileSync(descriptor, chunk);
   } finally {
     closeSync(descriptor);
   }

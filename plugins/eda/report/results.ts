@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { closeSync, lstatSync, mkdirSync, openSync, readSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Blobs } from '../../../cache/blobs.js';
 import { fileStamp } from '../../../cache/digests.js';
 import { hashFile } from '../../../cache/hash.js';
 import type { Run } from '../harness/run.js';
@@ -27,18 +28,20 @@ export function storeSource(summary: Summary, cited: ReadonlySet<string>, { reco
       for (const body of records.bodies(cited)) yield JSON.parse(body) as AttemptRecord;
     },
     record: (id) => records.get(id),
-    logTail({ log }, bytes) {
-      if (!log || !blobs.has(log.digest)) return undefined;
-      const tail = Buffer.alloc(Math.min(bytes, log.size));
-      const descriptor = openSync(blobs.path(log.digest), 'r');
-      try {
-        readSync(descriptor, tail, 0, tail.length, log.size - tail.length);
-      } finally {
-        closeSync(descriptor);
-      }
-      return tail.toString();
-    },
+    logTail: (record, bytes) => logTail(blobs, record, bytes),
   };
+}
+
+export function logTail(blobs: Blobs, { log }: AttemptRecord, bytes: number): string | undefined {
+  if (!log || !blobs.has(log.digest)) return undefined;
+  const tail = Buffer.alloc(Math.min(bytes, log.size));
+  const descriptor = openSync(blobs.path(log.digest), 'r');
+  try {
+    readSync(descriptor, tail, 0, tail.length, log.size - tail.length);
+  } finally {
+    closeSync(descriptor);
+  }
+  return tail.toString();
 }
 
 /** The files that are made from a `ReportSource` alone. */
@@ -55,14 +58,14 @@ function digestOfPieces(pieces: Iterable<string>): string {
   return running.digest('hex');
 }
 
-/** Writes a run's build outputs. A file that would not change is neither made again nor touched. */
+/** Writes a run's build outputs. A file that would not change is neither made again nor touched. Returns the digest of `cited`. */
 export async function writeResults(
   folder: string,
   { summary, artifacts }: Run,
   cited: ReadonlySet<string>,
   store: Store,
   whole: boolean,
-): Promise<void> {
+): Promise<string> {
   mkdirSync(folder, { recursive: true });
   syncArtifacts(folder, artifacts, store, whole);
 
@@ -98,4 +101,5 @@ export async function writeResults(
     });
   }
   await write('summary.json', ofSummary, async () => () => summaryJson(summary));
+  return ofRecords;
 }

@@ -16,7 +16,7 @@ export interface TerminalOptions {
   color: boolean;
 }
 
-type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
+export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 
 interface Column {
   /** Two lines of header, then the rows. */
@@ -38,11 +38,11 @@ const STYLES: Record<Standing, Style | undefined> = {
   gated: 'dim',
 };
 
-function paint({ color }: TerminalOptions, style: Style | undefined, text: string): string {
+export function paint({ color }: Pick<TerminalOptions, 'color'>, style: Style | undefined, text: string): string {
   return color && style ? styleText(style, text, { validateStream: false }) : text;
 }
 
-function wrap({ columns }: TerminalOptions, text: string, indent = ''): string[] {
+export function wrap({ columns }: Pick<TerminalOptions, 'columns'>, text: string, indent = ''): string[] {
   return wrapAnsi(plain(text), Math.max(columns - indent.length, 10), { hard: true })
     .split('\n')
     .map((line) => indent + line);

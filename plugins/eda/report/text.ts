@@ -84,6 +84,14 @@ export function budgetName({ stage, resource }: BudgetLine): string {
 
 /** `12 s of 2 h` */
 export function budgetUse({ resource, spent, quota }: BudgetLine): string {
-  const format = resource === 'attempts' ? formatNumber : resource === 'storage' ? formatBytes : formatDuration;
-  return `${format(spent)} of ${format(quota)}`;
+  return `${formatAmount(resource, spent)} of ${formatAmount(resource, quota)}`;
+}
+
+/** `tool time 2 h` */
+export function budgetLeft(line: BudgetLine): string {
+  return `${budgetName(line)} ${formatAmount(line.resource, Math.max(0, line.quota - line.spent))}`;
+}
+
+function formatAmount(resource: BudgetLine['resource'], amount: number): string {
+  return (resource === 'attempts' ? formatNumber : resource === 'storage' ? formatBytes : formatDuration)(amount);
 }

@@ -25,6 +25,12 @@ CREATE TABLE balances (
   ledger TEXT NOT NULL, stage TEXT NOT NULL, resource TEXT NOT NULL, held INTEGER NOT NULL, spent INTEGER NOT NULL,
   PRIMARY KEY (ledger, stage, resource)) WITHOUT ROWID;
 CREATE TABLE open_ledgers (ledger TEXT PRIMARY KEY, subject TEXT NOT NULL, owner TEXT NOT NULL);
+CREATE TABLE history (
+  findings TEXT PRIMARY KEY, id TEXT NOT NULL, study TEXT NOT NULL, whole INTEGER NOT NULL, run TEXT NOT NULL,
+  turn INTEGER NOT NULL, ended TEXT NOT NULL, summary TEXT NOT NULL, cited TEXT NOT NULL);
+CREATE INDEX history_by_turn ON history (study, turn);
+CREATE INDEX history_by_id ON history (id);
+CREATE INDEX history_by_run ON history (run);
 CREATE TABLE memo (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 `;
 

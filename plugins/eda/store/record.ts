@@ -53,6 +53,17 @@ export interface Parser {
   checks: Checks;
 }
 
+/** Where the parts of a request were found, and what it held. No part of a key: a replay looks there again. */
+export interface Setup {
+  image: string;
+  needs: Record<'programs' | 'optionalPrograms' | 'data', readonly string[]>;
+  /** The inputs that were bound live: by path, the host's folder, from the workspace root if it lies within. */
+  folders?: Record<string, string>;
+  threads?: number;
+  licenses?: Record<string, number>;
+  licenseServers?: string[];
+}
+
 /** `unreported` was not observed; `not-applicable` cannot be, as the CPU time of a refused request. */
 export type Observed = number | 'unreported' | 'not-applicable';
 
@@ -89,9 +100,11 @@ export interface AttemptRecord extends Origin {
   id: string;
   /** The attempt whose files these are: `id` itself, except in a `reparse`. */
   attempt: string;
-  kind: 'initial' | 'retry' | 'repeat' | 'rerun' | 'reparse';
-  /** The record that this one retries, repeats, supersedes or reparses. */
+  kind: 'initial' | 'retry' | 'repeat' | 'rerun' | 'reparse' | 'replay';
+  /** The record that this one retries, repeats, supersedes, reparses or replays. */
   parent?: string;
+  /** Why an earlier attempt at the same key did not serve. */
+  miss?: string;
   /** 1 and up for a planned repeat and its retries. */
   repeat?: number;
   /** The attempt whose checkpoint this one started from. */
@@ -101,6 +114,7 @@ export interface AttemptRecord extends Origin {
   key?: Digest;
   request?: Request;
   parser?: Parser;
+  setup?: Setup;
   /** The attempts whose outputs are among the inputs. */
   upstream: readonly string[];
   versions: { nxEda: string; tool: string; wrapper: Digest | 'not-applicable'; parser: Digest | 'not-applicable' };

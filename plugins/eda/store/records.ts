@@ -11,6 +11,8 @@ export interface Standing {
   record?: AttemptRecord;
 }
 
+const LATEST = Number.MAX_SAFE_INTEGER;
+
 type Stored = [body: string, digest: Digest];
 
 /** Each link covers every record before it, so that none can be removed unnoticed. */
@@ -107,26 +109,37 @@ export class Records {
     }
   }
 
-  /** Newest first. */
-  withKey(key: Digest, most: number): AttemptRecord[] {
-    return this.select('WHERE key = ? ORDER BY seq DESC LIMIT ?', key, most);
+  /** The ids that begin with these hexadecimal digits. */
+  idsFrom(prefix: string, most: number): string[] {
+    const sql = 'SELECT id FROM records WHERE id >= ? AND id < ? LIMIT ?';
+    return this.database.rows<[string]>(sql, prefix, `${prefix}g`, most).flat();
+  }
+
+  seqOf(id: string): number | undefined {
+    return this.database.row<[number]>('SELECT seq FROM records WHERE id = ?', id)?.[0];
+  }
+
+  /** Newest first, without replays. */
+  withKey(key: Digest, most: number, before = LATEST): AttemptRecord[] {
+    return this.select('WHERE key = ? AND seq < ? ORDER BY seq DESC LIMIT ?', key, before, most);
   }
 
   /** The newest records of a stage that have a request: those of one candidate, or of any. */
-  recent(study: string, stage: string, most: number, candidate?: string): AttemptRecord[] {
-    const rest = 'study = ? AND stage = ? AND key IS NOT NULL ORDER BY seq DESC LIMIT ?';
-    if (candidate === undefined) return this.select(`WHERE ${rest}`, study, stage, most);
+  recent(study: string, stage: string, most: number, candidate?: string, before = LATEST): AttemptRecord[] {
+    const rest = 'study = ? AND stage = ? AND key IS NOT NULL AND seq < ? ORDER BY seq DESC LIMIT ?';
+    if (candidate === undefined) return this.select(`WHERE ${rest}`, study, stage, before, most);
     return this.select(
       `INDEXED BY records_by_candidate WHERE candidate = ? AND ${rest}`,
       candidate,
       study,
       stage,
+      before,
       most,
     );
   }
 
   private select(clauses: string, ...parameters: Array<string | number>): AttemptRecord[] {
     const rows = this.database.rows<Stored>(`SELECT body, digest FROM records ${clauses}`, ...parameters);
-    return rows.flatMap((row) => intact(row) ?? []);
+    return rows.flatMap((row) => intact(row) ?? []).filter(({ kind }) => kind !== 'replay');
   }
 }

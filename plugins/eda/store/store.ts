@@ -5,6 +5,7 @@ import { Blobs } from '../../../cache/blobs.js';
 import { Digests } from '../../../cache/digests.js';
 import { UserError } from '../study/errors.js';
 import { Database } from './database.js';
+import { History } from './history.js';
 import { Ledger } from './ledger.js';
 import { StoredMemo } from './memo.js';
 import { OpenAttempts } from './open-attempts.js';
@@ -31,6 +32,7 @@ export class Store {
   readonly digests: Digests;
   readonly blobs: Blobs;
   readonly records: Records;
+  readonly history: History;
   readonly ledger: Ledger;
   readonly open: OpenAttempts;
   readonly owners: Owners;
@@ -47,6 +49,7 @@ export class Store {
     this.digests = new Digests(this.memo);
     this.blobs = new Blobs(join(folder, 'blobs'), this.digests, (digest) => this.pins.pin(digest));
     this.records = new Records(this.database);
+    this.history = new History(this.database);
     this.ledger = new Ledger(this.database);
     this.open = new OpenAttempts(this.database);
   }

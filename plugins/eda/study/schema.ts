@@ -152,6 +152,10 @@ export const studyShape = {
   stages: z.record(stageName, z.looseObject(structureShape)),
   budget: budgetSchema.optional(),
   objectives: z.strictObject({ minimize: conditions.optional(), maximize: conditions.optional() }).optional(),
+  tolerances: z
+    .record(z.string(), expression)
+    .optional()
+    .describe('By metric or objective, how much worse it may get before `nx-eda diff` fails, such as 2% or 10ps.'),
   pass: z.enum(['all', 'any']).optional().describe('all: no violation anywhere. any: none in the baseline.'),
 };
 

@@ -1,6 +1,6 @@
 import { basename, dirname, relative } from 'node:path';
 import { z } from 'zod';
-import { digestOf, type Digest } from '../../../cache/hash.js';
+import { canonicalJson, digestOf, type Digest } from '../../../cache/hash.js';
 import { readPoints, type Points } from './candidates.js';
 import { StudyDocument, type Path } from './document.js';
 import { lookalike, suggest } from './errors.js';
@@ -9,9 +9,12 @@ import { expressionsOf, linkStages, namesInRequests } from './link.js';
 import { STUDY_NAME, studySchema, studyShape, type Budget, type StudySpec } from './schema.js';
 import { readStage, type Draft, type Stage } from './stage.js';
 import { Template } from './template.js';
+import { checkTolerances } from './tolerance.js';
 import { validate } from './validate.js';
 import type { Point } from './values.js';
 import type { CornerSpec, ViewSetSpec } from './views/schema.js';
+
+const LONGEST_SETTING = 10_000;
 
 export interface Study {
   name: string;
@@ -23,6 +26,8 @@ export interface Study {
   file: string;
   /** Of what the file says, whatever its comments and key order. */
   definition: Digest;
+  /** What the file says, by path. */
+  settings: Record<string, string>;
   points: Points;
   corners: Record<string, CornerSpec>;
   views: Map<string, Template<ViewSetSpec>>;
@@ -30,6 +35,7 @@ export interface Study {
   stages: readonly Stage[];
   budget?: Budget;
   objectives: { minimize: Expression[]; maximize: Expression[] };
+  tolerances?: Record<string, string>;
   pass: 'all' | 'any';
   /** The environment variables that its options name. */
   variables: ReadonlyMap<string, string>;
@@ -87,6 +93,7 @@ export async function loadStudy(path: string, workspace: string, env: NodeJS.Pro
   const objectives = { minimize: objectivesOf('minimize'), maximize: objectivesOf('maximize') };
   const goals = [...objectives.minimize, ...objectives.maximize];
   checkBudget(spec, stages, document);
+  checkTolerances(spec.tolerances ?? {}, stages, goals, document);
   checkUse(points, stages, goals, spec, document);
 
   const templates = [...views.values(), ...stages.flatMap(({ run }) => (run ? [run.options, run.common] : []))];
@@ -97,15 +104,27 @@ export async function loadStudy(path: string, workspace: string, env: NodeJS.Pro
     folder,
     file,
     definition: digestOf(document.value),
+    settings: Object.fromEntries(settingsOf(document.value, '')),
     points,
     corners: spec.corners ?? {},
     views,
     stages,
     budget: spec.budget,
     objectives,
+    tolerances: spec.tolerances,
     pass: spec.pass ?? (goals.length > 0 ? 'any' : 'all'),
     variables: new Map(templates.flatMap(({ variables }) => [...variables])),
   };
+}
+
+/** A list is one value, and a very long value stands as its digest. */
+function settingsOf(value: unknown, path: string): Array<[string, string]> {
+  if (typeof value === 'object' && value !== null && !Array.isArray(value))
+    return Object.keys(value)
+      .sort()
+      .flatMap((key) => settingsOf(Reflect.get(value, key), path ? `${path}.${key}` : key));
+  const text = typeof value === 'string' ? value : canonicalJson(value);
+  return [[path, text.length > LONGEST_SETTING ? digestOf(text) : text]];
 }
 
 function inheritViews({ run, needs }: Stage, stages: ReadonlyMap<string, Stage>, views: Study['views']): void {

@@ -27,7 +27,7 @@ export interface Running {
 /** The job cannot start as it is, however often it is tried. */
 export class NotStartable extends Error {}
 
-const FIXED_ENV = {
+export const FIXED_ENV = {
   LANG: 'C.UTF-8',
   TZ: 'UTC',
   PYTHONHASHSEED: '0',

@@ -112,6 +112,7 @@ class ExpectedIndex {
   add(seq: number, record: AttemptRecord): void {
     const { key, request, repeat = 0, kind, attempt, outcome } = record;
     this.intact.add(seq);
+    if (kind === 'replay') return;
     if (kind === 'reparse' && isReturn(outcome)) this.mended.add(attempt);
     if (kind === 'reparse' || !key || !request || !isReparsable(record) || !isReusable(request.isolation)) return;
     if (!this.keys.has(key) || (isReturn(outcome) && repeat === 0)) this.keys.set(key, new Map());

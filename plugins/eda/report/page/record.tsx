@@ -48,7 +48,14 @@ function Lines({
   );
 }
 
-const RELATIONS = { initial: 'follows', retry: 'retries', repeat: 'repeats', rerun: 'supersedes', reparse: 'reparses' };
+const RELATIONS = {
+  initial: 'follows',
+  retry: 'retries',
+  repeat: 'repeats',
+  rerun: 'supersedes',
+  reparse: 'reparses',
+  replay: 'replays',
+};
 
 interface Props {
   attempts: Attempt[];

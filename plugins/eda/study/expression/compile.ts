@@ -31,6 +31,10 @@ export interface Expression extends Term {
   names: ReadonlySet<string>;
   stages: ReadonlySet<string>;
   baselineStages: ReadonlySet<string>;
+  /** Each is `STAGE.METRIC` or `baseline.STAGE.METRIC`. */
+  metrics: ReadonlySet<string>;
+  /** The axes that its aggregates run over. */
+  over: ReadonlySet<string>;
 }
 
 /** With `unit`, the result is converted to it. */
@@ -44,7 +48,8 @@ export function compileExpression(text: string, vocabulary: Vocabulary, fail: Fa
     throw error instanceof ArithmeticError ? fail(error.message) : error;
   }
   if (unit !== undefined) term = compiler.convert(term, unit);
-  return { ...term, text, names: compiler.names, stages: compiler.stages, baselineStages: compiler.baselineStages };
+  const { names, stages, baselineStages, metrics, over } = compiler;
+  return { ...term, text, names, stages, baselineStages, metrics, over };
 }
 
 /** Whether a gate, limit or exclusion holds. Undefined if it reads an unreported metric. */
@@ -57,6 +62,8 @@ class Compiler {
   readonly names = new Set<string>();
   readonly stages = new Set<string>();
   readonly baselineStages = new Set<string>();
+  readonly metrics = new Set<string>();
+  readonly over = new Set<string>();
   private readonly constants: Fraction[] = [];
 
   constructor(
@@ -179,6 +186,7 @@ class Compiler {
       );
     }
     (baseline ? this.baselineStages : this.stages).add(stage);
+    this.metrics.add(`${baseline ? 'baseline.' : ''}${stage}.${name}`);
     const term: Term = {
       ...unitOf(outline.metrics[name]?.unit),
       evaluate: (scope) => scope.metric(stage, name, scope.member, baseline),
@@ -195,6 +203,7 @@ class Compiler {
     const all = new Map(nodes.flatMap((node) => this.axesRead(node)));
     const lacking = [...all].filter(([axis]) => !axes.has(axis));
     const free = lacking.length > 0 ? new Map(lacking) : all;
+    for (const axis of free.keys()) this.over.add(axis);
     const terms = nodes.map((node) => this.compile(node, new Map([...axes, ...free])));
     return overMembers(name, terms, free);
   }
