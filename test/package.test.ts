@@ -3,8 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { blocksOf } from './support/docs.js';
 import { inWorkspace } from './support/nx.js';
-import { repository, temporaryFolder } from './support/system.js';
+import { repository, requires, temporaryFolder } from './support/system.js';
 import { Workspace } from './support/workspace.js';
 
 const TIMEOUT = 600_000;
@@ -48,30 +49,42 @@ test(
   },
 );
 
-test.for(['a packed file', 'a git URL'])(
-  'installed from %s, it generates a study that runs',
-  { timeout: TIMEOUT },
-  async (kind) => {
-    let source = `git+file://${clone.root}`;
-    if (kind === 'a packed file') {
-      await inWorkspace(clone, 'npm', 'run', 'setup');
-      await inWorkspace(clone, 'npm', 'pack', `--pack-destination=${scratch}`);
-      source = join(
-        scratch,
-        readdirSync(scratch).find((name) => name.endsWith('.tgz')),
-      );
-    }
-    const ws = new Workspace(temporaryFolder({ 'package.json': '{ "private": true }' }));
-    ws.env = { ...npmEnv, CI: 'true' };
-    expect(await inWorkspace(ws, 'npm', 'install', '--save-dev', 'nx@24', source)).toMatchObject({ exitCode: 0 });
-    for (const command of ['g nx-eda:init', 'g nx-eda:study demo', 'run demo:screen']) {
-      expect(await inWorkspace(ws, 'npx', 'nx', ...command.split(' '))).toMatchObject({ exitCode: 0 });
-    }
-    expect(JSON.parse(ws.read('results/demo/summary.json')).counts).toMatchObject({ executed: 4, failed: 0 });
-    expect(ws.read('.gitignore')).toContain('/.nx-eda/\n/results/\n');
-    expect(ws.read('node_modules/nx-eda/dist/plugins/eda/index.d.ts')).toContain('screen');
-    expect(await inWorkspace(ws, 'npx', 'nx-eda', 'plan', 'demo')).toMatchObject({
-      text: expect.stringContaining('Nothing would run'),
-    });
-  },
-);
+/** Runs the README's commands for a new workspace, with this package in place of its git URL. */
+async function installed(source) {
+  const ws = new Workspace(join(temporaryFolder({ 'design/.keep': '' }), 'design'));
+  ws.env = { ...npmEnv, CI: 'true' };
+  const { text } = blocksOf('README.md').find((block) => block.text.includes('npm install'));
+  expect(await inWorkspace(ws, 'bash', '-ec', text.replace(/git\+file:\S+/, source))).toMatchObject({ exitCode: 0 });
+  expect(JSON.parse(ws.read('results/demo/summary.json')).counts).toMatchObject({ executed: 4, failed: 0 });
+  expect(ws.read('.gitignore')).toContain('/.nx-eda/\n/results/\n');
+  expect(ws.read('node_modules/nx-eda/dist/plugins/eda/index.d.ts')).toContain('screen');
+  return ws;
+}
+
+test('installed from a git URL, it generates a study that runs', { timeout: TIMEOUT }, async () => {
+  const ws = await installed(`git+file://${clone.root}`);
+  expect((await inWorkspace(ws, 'npx', 'nx-eda', 'plan', 'demo')).text).toContain('Nothing would run');
+  ws.write({ 'studies/demo/study.yaml': blocksOf('README.md').find(({ language }) => language === 'yaml').text });
+  expect((await inWorkspace(ws, 'npx', 'nx-eda', 'screen', 'demo')).text).toContain('1 gated, 0 failed');
+});
+
+test("installed from a packed file, it runs the manual's examples", { timeout: TIMEOUT }, async (context) => {
+  await inWorkspace(clone, 'npm', 'run', 'setup');
+  await inWorkspace(clone, 'npm', 'pack', `--pack-destination=${scratch}`);
+  const ws = await installed(
+    join(
+      scratch,
+      readdirSync(scratch).find((name) => name.endsWith('.tgz')),
+    ),
+  );
+  requires(context, 'bwrap', 'sta', '/usr/share/qflow/tech/osu018');
+  for (const { language, title, text } of ['tutorial', 'wrappers', 'commands'].flatMap((page) =>
+    blocksOf(`docs/${page}.md`),
+  )) {
+    if (title) ws.write({ [title]: text });
+    const script = language === 'sh' ? text : title === 'screen.mjs' ? `node ${title}` : undefined;
+    if (script) expect({ script, ...(await inWorkspace(ws, 'bash', '-ec', script)) }).toMatchObject({ exitCode: 0 });
+  }
+  expect(JSON.parse(ws.read('results/mult/summary.json')).counts).toMatchObject({ executed: 4, reused: 4 });
+  expect(ws.read('results/mult/report.html')).toContain('score.rate');
+});

@@ -15,6 +15,8 @@ const repository = resolve(import.meta.dirname, '../..');
 const scratch = mkdtempSync(join(tmpdir(), 'nx-eda-bench-'));
 const env = { ...process.env, NX_DAEMON: 'false', NX_TUI: 'false' };
 
+const bazelCommand = [process.env.BAZEL ?? 'bazel', `--output_user_root=${scratch}/bazel-state`];
+
 const files = {
   'eda/package.json': '{ "private": true }',
   'eda/.gitignore': 'node_modules\n.nx\n.nx-eda\nresults\n',
@@ -31,8 +33,7 @@ stages:
 `,
   'bazel/design.v': 'module top; endmodule\n',
   'bazel/WORKSPACE': '',
-  'bazel/.bazelrc': `startup --output_user_root=${scratch}/bazel-state
-common --noenable_bzlmod --repository_disable_download
+  'bazel/.bazelrc': `common --noenable_bzlmod --repository_disable_download
 build --jobs=2 --noshow_progress --show_result=0 --spawn_strategy=sandboxed
 `,
   'bazel/chain.bzl': `def _append(ctx):
@@ -64,7 +65,7 @@ function timed(folder, program, ...args) {
   return (performance.now() - start) / 1000;
 }
 
-const bazel = (...args) => timed('bazel', process.env.BAZEL ?? 'bazel', ...args);
+const bazel = (...args) => timed('bazel', ...bazelCommand, ...args);
 
 function eda(through, executed) {
   const seconds =
@@ -127,7 +128,7 @@ try {
   ]);
   console.table(Object.fromEntries(table));
 } finally {
-  spawnSync(process.env.BAZEL ?? 'bazel', ['shutdown'], { cwd: join(scratch, 'bazel') });
+  spawnSync(bazelCommand[0], [bazelCommand[1], 'shutdown'], { cwd: join(scratch, 'bazel') });
   spawnSync('chmod', ['-R', 'u+w', scratch]);
   rmSync(scratch, { recursive: true, force: true });
 }
