@@ -57,6 +57,8 @@ export class Ledger {
   /** Debits what was used, as far as the quotas allow, and refunds the rest. Unobserved use costs all that was held. */
   settle(account: Account, attempt: string, resource: Resource, used: number | undefined): void {
     this.database.transaction(() => {
+      const settled = "SELECT 1 FROM ledger WHERE attempt = ? AND resource = ? AND kind != 'reserve'";
+      if (this.database.row(settled, attempt, resource)) return;
       const before = this.held(attempt, resource);
       const due = Math.ceil(used ?? before);
       const held = due > before ? this.reserve(account, attempt, resource, due - before, 'last') : before;
