@@ -1,10 +1,9 @@
-import { existsSync, readdirSync, readlinkSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
-import { livingProcesses } from '../plugins/eda/backends/runner/processes.js';
-import { ask, commands, query, start, storedRecords, Witness } from './support/faults.js';
-import { commandLine, until } from './support/processes.js';
+import { ask, commands, launchers, query, start, storedRecords, Witness } from './support/faults.js';
+import { until } from './support/processes.js';
 import { requires } from './support/system.js';
 import { study, type Workspace } from './support/workspace.js';
 
@@ -43,17 +42,6 @@ function studyText(number: number, quota: number, witness: Witness | undefined) 
       budget: { ledger: `round-${number}`, attempts: quota, wall: `${WALL_MS}ms`, storage: '1MiB' },
     },
   );
-}
-
-/** The launchers that this workspace's runs started: they leave the process tree, but keep its folder. */
-function launchers({ root }: Workspace) {
-  return livingProcesses().filter(({ pid }) => {
-    try {
-      return commandLine(pid).endsWith('launcher.js') && readlinkSync(`/proc/${pid}/cwd`) === root;
-    } catch {
-      return false;
-    }
-  });
 }
 
 /** Returns once the run has begun to open the store, before which a kill would show nothing. */

@@ -1,6 +1,8 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
 import Libsql from 'libsql';
 import { onTestFinished } from 'vitest';
+import { livingProcesses } from '../../plugins/eda/backends/runner/processes.js';
+import { commandLine } from './processes.js';
 import { temporaryFolder } from './system.js';
 import { study, type Workspace } from './workspace.js';
 
@@ -81,4 +83,15 @@ export function tamper(workspace: Workspace, sql: string) {
 /** Every record in the store, oldest first. */
 export function storedRecords(workspace: Workspace) {
   return query(workspace, 'SELECT body FROM records ORDER BY seq').map(({ body }) => JSON.parse(body));
+}
+
+/** The launchers that this workspace's runs started: they leave the process tree, but keep its folder. */
+export function launchers({ root }: Workspace) {
+  return livingProcesses().filter(({ pid }) => {
+    try {
+      return commandLine(pid).endsWith('launcher.js') && readlinkSync(`/proc/${pid}/cwd`) === root;
+    } catch {
+      return false;
+    }
+  });
 }

@@ -76,7 +76,7 @@ const PACKAGES: Array<[program: RegExp, name: string]> = [
   [/^(yosys|yosys-abc|yosys-smtbmc)$/, 'yosys'],
   [/^(iverilog|vvp)$/, 'iverilog'],
   [/^sta$/, 'opensta'],
-  [/^riscv64-unknown-elf-/, 'gcc-riscv64-unknown-elf'],
+  [/^riscv64-unknown-elf-(gcc|g\+\+|as|ld|objcopy|objdump|size)$/, 'gcc-riscv64-unknown-elf'],
   [/^qemu-riscv(32|64)$/, 'qemu-user'],
   [/^tclsh$/, 'tcl'],
   [/^(verilator|z3|make|gcc|g\+\+|perl|python3|nextpnr-ice40|qflow|qrouter|graywolf|gzip|jq|bc)$/, '$1'],
