@@ -14,7 +14,7 @@ async function complaintAbout(excerpt) {
   const study = { ...excerpt, stages: { ...excerpt.stages, rest: { tool: 'command', run: 'true', params: [] } } };
   const mends = {
     'unknown (?:parameter|name) "(\\w+)"': (name) =>
-      (study.parameters = { ...study.parameters, [name]: [/period/.test(name) ? '5ns' : 4] }),
+      (study.parameters = { ...study.parameters, [name]: [{ period: '5ns', isa: 'rv32im' }[name] ?? 4] }),
     'nothing uses (\\w+)': (name) => study.stages.rest.params.push(name),
     '(?:unknown|no) stage "([\\w-]+)"': (name) => (study.stages[name] = { tool: 'command', run: 'true' }),
     'unknown view set "(\\w+)"': (name) => (study.views = { ...study.views, [name]: { lef: 'a.lef' } }),

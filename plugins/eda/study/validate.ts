@@ -66,7 +66,8 @@ function describe(issues: readonly Issue[], parent: Path): Problem {
   // A misspelt key also makes the right one missing; the misspelling is the cause.
   const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? (issues[0] as Issue);
   const path = [...parent, ...issue.path];
-  const name = String(path.findLast((step) => typeof step === 'string') ?? 'the file');
+  const key = path.findLast((step) => typeof step === 'string');
+  const name = key ?? 'this';
   const at = (message: string): Problem => ({ path, message, part: 'value' });
   if (issue.code === 'unrecognized_keys')
     return { path: [...path, issue.keys[0] ?? ''], message: issue.message, part: 'key' };
@@ -86,5 +87,5 @@ function describe(issues: readonly Issue[], parent: Path): Problem {
       return at(`${name} must be ${[...new Set(expectedTypes(issue))].join(' or ')}`);
     }
   }
-  return at(`${name}: ${issue.message}`);
+  return at(key === undefined ? issue.message : `${key}: ${issue.message}`);
 }
