@@ -1,9 +1,10 @@
-import type { Image } from './image.js';
+import type { Image, LivePart } from './image.js';
 
 /** One attempt, ready to launch. */
 export interface Job {
   /** The attempt's id. */
   id: string;
+  stage: string;
   /**
    * The attempt's own folder, which does not exist yet. The back end makes it, and the harness removes it. The tool
    * writes below `work/`, which it sees as /work; its standard output and error go to `log`.
@@ -15,6 +16,8 @@ export interface Job {
   /** Added to the fixed environment and the image's. It may hold secrets, so it is never on a command line or on disk. */
   env: Readonly<Record<string, string>>;
   inputs: readonly JobInput[];
+  /** The folders among `inputs`, as the key has them. */
+  liveInputs: readonly LivePart[];
   /** Folders to make before the tool starts, relative to `work/`. */
   folders: readonly string[];
   image: Image;
@@ -65,7 +68,7 @@ export type Cause =
   | { kind: 'exited'; exitCode: number }
   /** The tool died of a signal that the harness did not send. */
   | { kind: 'crashed'; signal: string }
-  | { kind: 'limit'; limit: Limit }
+  | { kind: 'limit'; limit: Limit; detail?: string }
   | { kind: 'cancelled'; detail?: string }
   /** The program or its interpreter could not be started. */
   | { kind: 'not-started'; detail: string }
@@ -79,13 +82,20 @@ export interface Ending {
   /** No process of the job is left. */
   confirmed: boolean;
   usage: Usage;
+  /** It ended in the back end's own queue, so no tool ran. */
+  unstarted?: boolean;
 }
 
 export interface JobControl {
   /** Aborting it ends the job as `cancelled`. */
   signal: AbortSignal;
-  /** Where given, called about four times a second while the tool runs. */
+  /** Where given, called about once a second or more while the tool runs. */
   onUsage?: (usage: Usage) => void;
+}
+
+export interface AdoptionControl extends JobControl {
+  /** Aborting it ends the wait, and leaves the job as it is. */
+  leave: AbortSignal;
 }
 
 export interface Backend {
@@ -97,6 +107,11 @@ export interface Backend {
    * `cancelled`. Ends what is left of it.
    */
   recover(job: Pick<Job, 'id' | 'folder'>): Promise<Ending>;
+  /**
+   * Where jobs outlive their harness: follows one to its end, or gives nothing once it is left. It is `cancelled`
+   * without a detail if it never reached the queue, or was cancelled before this call.
+   */
+  adopt?(job: Pick<Job, 'id' | 'folder'>, control: AdoptionControl): Promise<Ending | undefined>;
   /** Ends helper processes. */
   close(): Promise<void>;
 }

@@ -1,3 +1,4 @@
+import type { Listing } from '../../../cache/digests.js';
 import type { Digest } from '../../../cache/hash.js';
 
 /** What a request asks of its image. */
@@ -25,6 +26,21 @@ export interface Image {
    * file without one.
    */
   changed(sandboxed: boolean): Promise<string | undefined>;
+  /** What `changed` looks at, for another host to compare with its own. */
+  live(sandboxed: boolean): LivePart[];
+}
+
+/** Something of the host that a tool sees itself, and not as a copy. */
+export interface LivePart {
+  /** An `install` is a folder of an image, an `input` one of a request. */
+  kind: 'file' | 'link' | 'install' | 'input';
+  path: string;
+  /** The digest, or a link's target. */
+  content: string;
+  /** The files as they were when `content` was read. A file lists itself, without a name. */
+  listing: Listing;
+  /** Subfolders of an install that do not count. */
+  hidden?: readonly string[];
 }
 
 export interface ImageLayout {

@@ -20,7 +20,7 @@ for (const narrowable of [
     .option('--rerun <stage>', "supersede this stage's returns with new attempts", collect)
     .option('--jobs <count>', 'how many tools run at once')
     .option('--isolation <kind>', 'auto, bubblewrap, none or container:DIGEST')
-    .option('--backend <name>', 'where tools run');
+    .option('--backend <name>', 'where tools run: local or slurm');
 }
 
 command(

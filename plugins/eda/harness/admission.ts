@@ -1,5 +1,5 @@
 import { WHOLE_STUDY } from '../store/ledger.js';
-import type { Budget, Lease } from './budget.js';
+import { ratesOf, type Budget, type Lease } from './budget.js';
 import type { Draft } from './draft.js';
 import type { Session } from './session.js';
 import type { Prepared } from './translate.js';
@@ -19,8 +19,14 @@ export interface Ticket {
   seen: number | undefined;
 }
 
+interface Admitted {
+  kind: 'admitted';
+  draft: Draft;
+  lease?: Lease;
+}
+
 export type Decision =
-  | { kind: 'admitted'; draft: Draft; lease?: Lease; releaseSlots(): void }
+  | (Admitted & { releaseSlots(): void })
   /** Another process has put a return in the index meanwhile. */
   | { kind: 'look-again' }
   | { kind: 'over-budget'; reason: string }
@@ -40,7 +46,8 @@ export class Admission {
   /** Those that may still ask for attempts, where attempts are budgeted. */
   private readonly turns = new Set<Turn>();
   private waiting: Waiting[] = [];
-  private freeSlots: number;
+  /** By back end. */
+  private readonly freeSlots: Record<string, number>;
   private scheduled = false;
   private timer?: NodeJS.Timeout;
   private waitsForOthers = false;
@@ -52,7 +59,8 @@ export class Admission {
     /** Closes the attempts of runs that died, which may hold what a request waits for. */
     private readonly recover: () => void,
   ) {
-    this.freeSlots = session.site.jobs;
+    const { backend, jobs, slurm } = session.site;
+    this.freeSlots = backend === 'slurm' ? { local: jobs, slurm: slurm.jobs } : { local: jobs };
     signal.addEventListener('abort', () => this.wake(), { once: true });
   }
 
@@ -98,6 +106,18 @@ export class Admission {
     return counts;
   }
 
+  /** Takes slots of a back end, also beyond those that are free. Returns the function that gives them back. */
+  occupy(backend: string, slots: number): () => void {
+    const add = (count: number): void => {
+      if (this.freeSlots[backend] !== undefined) this.freeSlots[backend] += count;
+    };
+    add(-slots);
+    return () => {
+      add(slots);
+      this.wake();
+    };
+  }
+
   /** Something that a request may wait for has changed. */
   wake(): void {
     if (this.scheduled || this.waiting.length === 0) return;
@@ -111,12 +131,16 @@ export class Admission {
   private pump(checkLimits: boolean): void {
     const blocked = new Set<string>();
     const decided = new Set<Waiting>();
-    let slotsSpokenFor = false;
+    const spokenFor = new Set<string>();
+    const backends = Object.keys(this.freeSlots).length;
     for (const ticket of this.waiting) {
-      const hasSlots: boolean = !slotsSpokenFor && this.slotsFor(ticket.prepared) <= this.freeSlots;
+      const { backend } = ticket.asked;
+      const free = this.freeSlots[backend] ?? 0;
+      const hasSlots = !spokenFor.has(backend) && this.slotsFor(ticket) <= free;
       // Later, smaller requests must not starve one that needs several slots, unless it waits for a seat anyway.
-      slotsSpokenFor ||= !hasSlots && (this.freeSlots === 0 || !this.lacksSeat(ticket.prepared, blocked));
-      if (slotsSpokenFor && !checkLimits && !this.signal.aborted) break;
+      if (!hasSlots && !spokenFor.has(backend) && (free <= 0 || !this.lacksSeat(ticket.prepared, blocked)))
+        spokenFor.add(backend);
+      if (spokenFor.size === backends && !checkLimits && !this.signal.aborted) break;
       try {
         const decision = this.ended(ticket) ?? (hasSlots ? this.decide(ticket, blocked) : undefined);
         if (!decision) continue;
@@ -139,8 +163,8 @@ export class Admission {
     }
   }
 
-  private slotsFor(prepared: Prepared): number {
-    return Math.min(prepared.options.threads ?? 1, this.session.site.jobs);
+  private slotsFor({ prepared, asked }: Pick<Ticket, 'prepared' | 'asked'>): number {
+    return asked.backend === 'local' ? Math.min(prepared.options.threads ?? 1, this.session.site.jobs) : 1;
   }
 
   private ended({ prepared: { limits }, asked }: Ticket): Decision | undefined {
@@ -158,14 +182,14 @@ export class Admission {
       return undefined;
     const wait = (what: string): undefined => void blocked.add(what);
     store.memo.flush();
-    const decision = store.database.transaction((): Decision | undefined => {
+    const decision = store.database.transaction((): Exclude<Decision, Admitted> | Admitted | undefined => {
       const repeat = asked.repeat ?? 0;
       const claim = prepared.isolation.reusable ? `${asked.key}/${repeat}` : undefined;
       if (claim && store.records.standingSeq(asked.key, repeat) !== seen) return { kind: 'look-again' };
       if (claim && store.open.isClaimed(claim)) return wait('claim');
 
       const seatCount = Object.values(seats).reduce((sum, count) => sum + count, 0);
-      const rates = { wall: 1, cpu: prepared.options.threads ?? 1, seats: seatCount };
+      const rates = ratesOf(prepared.options.threads ?? 1, seatCount);
       const account = this.budget?.account(asked.stage);
       const affordable = account && this.budget?.affords(account, rates, (stage) => this.ahead(turn.rank, stage));
       if (typeof affordable === 'object') return { kind: 'over-budget', reason: affordable.spent };
@@ -181,18 +205,11 @@ export class Admission {
       };
       store.open.add({ id: asked.id, owner: store.owner, body: JSON.stringify(draft) }, claim, seats);
       const lease = account && this.budget?.charge(account, asked.id, rates);
-      const slots = this.slotsFor(prepared);
-      const releaseSlots = (): void => {
-        this.freeSlots += slots;
-        this.wake();
-      };
-      return { kind: 'admitted', draft, lease, releaseSlots };
+      return { kind: 'admitted', draft, lease };
     });
-    if (decision?.kind === 'admitted') {
-      this.freeSlots -= this.slotsFor(prepared);
-      if (asked.kind !== 'retry') turn.attempts--;
-    }
-    return decision;
+    if (decision?.kind !== 'admitted') return decision;
+    if (asked.kind !== 'retry') turn.attempts--;
+    return { ...decision, releaseSlots: this.occupy(asked.backend, this.slotsFor({ prepared, asked })) };
   }
 
   /** Adds the feature that is short to `blocked`. */

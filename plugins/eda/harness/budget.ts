@@ -11,6 +11,10 @@ const LEASE_MS = 2_000;
 /** How much of each resource a millisecond of an attempt's wall time takes, at most. */
 export type Rates = Partial<Record<Resource, number>>;
 
+export function ratesOf(threads: number, seats: number): Rates {
+  return { wall: 1, cpu: threads, seats };
+}
+
 export type Affordable = 'yes' | 'wait' | { spent: string };
 
 /** A study's quotas on a ledger: a named one, that of an interrupted run of the same study, or a new one. */
@@ -121,14 +125,17 @@ export class Lease {
       const used = resource === 'cpu' ? cpuMs : wallMs * rate;
       const low = before - used < (LEASE_MS * rate) / 2;
       const wanted = used + LEASE_MS * rate - before;
-      const held = low
-        ? this.store.ledger.reserve(this.account, this.attempt, resource, wanted, String(this.renewals++))
-        : before;
+      const held = low ? this.store.ledger.reserve(this.account, this.attempt, resource, wanted, this.nonce()) : before;
       this.held.set(resource, held);
       // An idle tool takes no CPU time, so that runs out only once it is used.
       const inMs = resource === 'cpu' && held > used ? Infinity : (held - used) / rate;
       if (inMs < (first?.inMs ?? LEASE_MS / 2)) first = { resource, inMs };
     }
     return first;
+  }
+
+  /** A run that adopts the attempt must not repeat those of the run before it. */
+  private nonce(): string {
+    return `${this.store.owner}.${this.renewals++}`;
   }
 }

@@ -34,6 +34,9 @@ const LIMITS: Record<Limit, [AttemptOutcome, string]> = {
   'log-size': ['tool-failure', 'it printed more than its `log` limit'],
 };
 
+/** A scheduler enforces limits of its own, which the stage may not have set. */
+const REACHED: Partial<Record<Limit, string>> = { 'run-time': 'it ran out of time', memory: 'it ran out of memory' };
+
 /** With less free space than this, a write of the tool may have failed without its noticing. */
 const FULL_DISK_BYTES = 64 << 10;
 
@@ -46,7 +49,12 @@ function stopped(cause: Exclude<Conclusion['cause'], { kind: 'exited' }>): [Atte
     case 'crashed':
       return ['tool-failure', `the tool died of ${cause.signal}`];
     case 'limit':
-      return LIMITS[cause.limit];
+      return [
+        LIMITS[cause.limit][0],
+        cause.detail
+          ? `${REACHED[cause.limit] ?? limitReason(cause.limit)}: ${cause.detail}`
+          : limitReason(cause.limit),
+      ];
     case 'budget':
       return [cause.resource === 'storage' ? 'cancelled' : 'timed-out', `the ${cause.resource} budget ran out`];
     case 'cancelled':
@@ -138,14 +146,15 @@ function quarantine(folder: string, parent: string, id: string): void {
 async function inspect(
   session: Session,
   draft: Draft,
-  { cause, confirmed, usage }: Conclusion,
+  { cause, confirmed, usage, unstarted }: Conclusion,
   wrappers: Wrappers,
 ): Promise<AttemptRecord> {
   const { store } = session;
   const { queued, ...asked } = draft.asked;
   const { request, parser } = asked;
   const folder = store.attemptFolder(asked.id);
-  const launched = cause.kind !== 'refused';
+  const launched = cause.kind !== 'refused' && !unstarted;
+  const started = new Date(Date.parse(draft.started) + Math.round(usage.queueMs ?? 0));
   if (cause.kind === 'exited') checkRoom(folder);
 
   const work = new WorkFolder(folder, request, store.blobs);
@@ -207,7 +216,7 @@ async function inspect(
     outcome,
     reason,
     status: {
-      scheduling: launched ? 'launched' : 'refused',
+      scheduling: launched ? 'launched' : unstarted ? 'queued' : 'refused',
       cause: cause.kind === 'budget' ? 'limit' : cause.kind,
       exitCode: cause.kind === 'exited' ? cause.exitCode : undefined,
       signal: cause.kind === 'crashed' ? cause.signal : undefined,
@@ -224,9 +233,9 @@ async function inspect(
     reports,
     checkpoint,
     log,
-    times: { queued, started: launched ? draft.started : undefined, ended: new Date().toISOString() },
+    times: { queued, started: launched ? started.toISOString() : undefined, ended: new Date().toISOString() },
     cost: {
-      queueMs: Date.parse(draft.started) - Date.parse(queued) + Math.round(usage.queueMs ?? 0),
+      queueMs: started.getTime() - Date.parse(queued),
       wallMs: observed(usage.wallMs),
       cpuMs: observed(usage.cpuMs),
       peakMemoryBytes: observed(usage.peakMemoryBytes),

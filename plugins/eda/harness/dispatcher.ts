@@ -4,6 +4,7 @@ import { isReturn, type AttemptOutcome, type AttemptRecord } from '../store/reco
 import type { CommonOptions } from '../study/schema.js';
 import { Activity } from './activity.js';
 import { Admission, type Turn } from './admission.js';
+import { Adoptions } from './adoption.js';
 import { answerOf, type Answer, type Resolver } from './answer.js';
 import type { Budget } from './budget.js';
 import { abandon, conclude, isReparsable, limitReason, type Conclusion } from './conclude.js';
@@ -38,6 +39,7 @@ export class Dispatcher implements Resolver {
   private readonly refusals = new Map<string, string>();
   readonly admission: Admission;
   readonly activity = new Activity();
+  private readonly adoptions: Adoptions;
   private recovering?: Promise<void>;
 
   constructor(
@@ -48,14 +50,18 @@ export class Dispatcher implements Resolver {
     private readonly control: { signal: AbortSignal; fail(error: unknown): void },
   ) {
     this.admission = new Admission(session, budget, control.signal, () => {
+      this.adoptions.adopt();
       this.recovering ??= recoverAttempts(session)
         .catch(control.fail)
         .finally(() => (this.recovering = undefined));
     });
+    this.adoptions = new Adoptions(session, this.admission, control);
+    this.adoptions.adopt();
   }
 
   async close(): Promise<void> {
     await this.recovering;
+    await this.adoptions.close();
   }
 
   turn(rank: number, stage: string, attempts: number): Turn {
@@ -132,8 +138,9 @@ export class Dispatcher implements Resolver {
     const forced = this.rerun.has(prepared.stage.name);
     let failed: AttemptRecord | undefined;
     for (let retries = 0; ;) {
+      const adopted = !failed && this.adoptions.claim(key, repeat);
       const standing = prepared.isolation.reusable ? session.store.records.standing(key, repeat) : undefined;
-      const found = forced || (failed && !standing?.complete) ? {} : lookUp(session, prepared, standing);
+      const found = adopted || forced || (failed && !standing?.complete) ? {} : lookUp(session, prepared, standing);
       if ('record' in found) return this.reuse(found.record, found.original);
 
       const superseded = standing?.complete ? standing.record?.id : undefined;
@@ -145,7 +152,9 @@ export class Dispatcher implements Resolver {
         repeat: repeat || undefined,
         resumedFrom: checkpoint?.id,
       };
-      const record = await this.attempt(prepared, turn, lineage, standing?.seq, checkpoint);
+      const record = await (adopted
+        ? this.inherit(adopted, turn)
+        : this.attempt(prepared, turn, lineage, standing?.seq, checkpoint));
       if (record === 'look-again') continue;
       if (!record) return failed && ownAnswer(failed);
       if (record.outcome === 'over-budget' && failed) {
@@ -197,6 +206,19 @@ export class Dispatcher implements Resolver {
       : undefined;
   }
 
+  /** An attempt that an earlier run started and paid for counts as this run's own. */
+  private async inherit(
+    adopted: Promise<AttemptRecord | undefined>,
+    turn: Turn,
+  ): Promise<AttemptRecord | 'look-again'> {
+    turn.attempts--;
+    this.admission.wake();
+    const record = await adopted;
+    if (record) return this.count(record);
+    turn.attempts++;
+    return 'look-again';
+  }
+
   /** Undefined if the run was interrupted before the attempt was admitted. */
   private async attempt(
     prepared: Prepared,
@@ -209,6 +231,8 @@ export class Dispatcher implements Resolver {
     const asked = askedFor(session, prepared, lineage);
     for (const [feature, wanted] of Object.entries(prepared.options.licenses ?? {})) {
       const seats = session.site.seats[feature];
+      const slurmCounts = asked.backend === 'slurm' && Object.hasOwn(session.site.slurm.licenses, feature);
+      if (seats === undefined && slurmCounts) continue;
       if (seats === undefined)
         session.warnings.add(`The plugin option \`seats\` has no count for ${feature}, so its seats are not limited.`);
       else if (wanted > seats)
@@ -241,8 +265,12 @@ export class Dispatcher implements Resolver {
       ended();
     }
     this.admission.wake();
-    session.cited.add(record.id);
-    if (record.status.scheduling === 'launched') this.executed.add(prepared.key);
+    return this.count(record);
+  }
+
+  private count(record: AttemptRecord): AttemptRecord {
+    this.session.cited.add(record.id);
+    if (record.key && record.status.scheduling === 'launched') this.executed.add(record.key);
     return record;
   }
 

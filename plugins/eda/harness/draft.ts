@@ -7,6 +7,7 @@ import { newId } from '../store/store.js';
 import type { Stage } from '../study/stage.js';
 import { isWithin } from './placement.js';
 import type { Session } from './session.js';
+import { backendOf } from './site.js';
 import type { Prepared } from './translate.js';
 import { VERSION } from './version.js';
 
@@ -70,7 +71,7 @@ export function askedOf(session: Session, stage: Stage, origin: Origin): Asked {
     },
     conditions: {},
     limits: {},
-    backend: session.site.backend,
+    backend: backendOf(session.site, stage.name),
     queued: new Date().toISOString(),
   };
 }

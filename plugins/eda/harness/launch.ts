@@ -4,8 +4,8 @@ import { pipeline } from 'node:stream';
 import type { FileEntry } from '../../../cache/digests.js';
 import type { Digest } from '../../../cache/hash.js';
 import { StageFailure } from '../../../tools/tool.js';
-import type { Job, JobInput, Usage } from '../backends/backend.js';
-import type { Image } from '../backends/image.js';
+import type { Ending, Job, JobControl, JobInput, Usage } from '../backends/backend.js';
+import type { Image, LivePart } from '../backends/image.js';
 import type { Lease } from './budget.js';
 import type { Conclusion } from './conclude.js';
 import type { Draft } from './draft.js';
@@ -29,7 +29,7 @@ export async function launch(
 ): Promise<Conclusion> {
   let job: Job;
   try {
-    job = await jobOf(session, prepared, draft.asked.id, checkpoint);
+    job = await jobOf(session, prepared, draft.asked, checkpoint);
   } catch (error) {
     const failure = isFileError(error) ? new StageFailure('setup-failure', error.message) : error;
     if (!(failure instanceof StageFailure)) throw error;
@@ -39,7 +39,18 @@ export async function launch(
       usage: {},
     };
   }
-  const backend = await session.backend();
+  const backend = await session.backend(draft.asked.backend);
+  const ending = (await underLease(lease, signal, (control) => backend.run(job, control)))!;
+  // A cluster's job has checked its own node.
+  return backend.name === 'local' ? checkLive(session, draft, prepared.image, ending) : ending;
+}
+
+/** Renews the lease while a job runs, and stops the job when a budget runs out. */
+export async function underLease(
+  lease: Lease | undefined,
+  signal: AbortSignal,
+  follow: (control: JobControl) => Promise<Ending | undefined>,
+): Promise<Conclusion | undefined> {
   const control = new AbortController();
   const interrupt = (): void => control.abort();
   signal.addEventListener('abort', interrupt);
@@ -66,10 +77,10 @@ export async function launch(
     }
   };
   try {
-    const ending = await backend.run(job, { signal: control.signal, onUsage: lease?.isBounded ? onUsage : undefined });
+    const ending = await follow({ signal: control.signal, onUsage: lease?.isBounded ? onUsage : undefined });
     if (failure) throw failure;
-    if (spent && ending.cause.kind === 'cancelled') return { ...ending, cause: { kind: 'budget', resource: spent } };
-    return await checkLive(session, draft, prepared.image, ending);
+    if (spent && ending?.cause.kind === 'cancelled') return { ...ending, cause: { kind: 'budget', resource: spent } };
+    return ending;
   } finally {
     clearTimeout(timer);
     signal.removeEventListener('abort', interrupt);
@@ -95,18 +106,27 @@ export async function checkLive(
 async function jobOf(
   session: Session,
   prepared: Prepared,
-  id: string,
+  { id, stage, queued }: Draft['asked'],
   checkpoint: Launch['checkpoint'] = {},
 ): Promise<Job> {
-  const { request, options, image } = prepared;
-  const { blobs } = session;
+  const { request, options, image, limits } = prepared;
+  const { blobs, snapshot } = session;
+  const liveInputs: LivePart[] = [];
   session.store.pins.pin(image.digest);
   const inputs = new Map<string, JobInput>();
   const add = (path: string, source: string, kind: JobInput['kind'], writable = false): unknown =>
     inputs.set(path, { path: join(request.cwd, path), source, kind, writable });
   for (const [path, input] of prepared.inputs) {
-    if (input.live) add(path, input.host, 'folder');
-    else {
+    if (input.live) {
+      const { host } = input;
+      add(path, host, 'folder');
+      liveInputs.push({
+        kind: 'input',
+        path: host,
+        content: snapshot.tree(host).digest,
+        listing: snapshot.listing(host),
+      });
+    } else {
       const { digest, executable } = await ingest(session, path, input);
       const source = input.gunzip ? await gunzipped(session, path, digest) : digest;
       add(path, blobs.path(source), executable && !input.gunzip ? 'executable' : 'file', input.writable);
@@ -121,18 +141,20 @@ async function jobOf(
   const secrets = (request.secrets ?? []).map((name): [string, string] => [name, session.env[name] ?? '']);
   return {
     id,
+    stage,
     folder: session.store.attemptFolder(id),
     command: request.command,
     cwd: request.cwd,
     env: { ...request.env, ...Object.fromEntries(secrets) },
     inputs: [...inputs.values()],
+    liveInputs,
     folders: [request.cwd],
     image,
     sandboxed: prepared.isolation.sandboxed,
     licenseServers: [...new Set([...image.licenseServers, ...(options.licenseServers ?? [])])],
     threads: options.threads ?? 1,
     licenses: options.licenses ?? {},
-    limits: prepared.limits,
+    limits: { ...limits, queueMs: limits.queueMs && limits.queueMs - (Date.now() - Date.parse(queued)) },
   };
 }
 

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { digestOf } from '../../../cache/hash.js';
 import type { OpenAttempt } from '../store/open-attempts.js';
-import type { Parser } from '../store/record.js';
+import type { AttemptRecord, Parser } from '../store/record.js';
 import type { Store } from '../store/store.js';
 import { UserError } from '../study/errors.js';
 import { loadTool } from '../study/tools.js';
@@ -14,15 +14,30 @@ import type { Wrappers } from './read.js';
 import { harnessParserCode, type Session } from './session.js';
 import { parserCode } from './translate.js';
 
-const ORPHANED = 'the run that started it died';
+export const ORPHANED = 'the run that started it died';
 
-/** Closes the attempts of runs that died. A tool that had finished keeps its return. */
+/** Takes over the attempts of runs that died, on the back ends that `wanted` accepts. */
+export function takeOrphans(
+  { open, owners, owner }: Store,
+  wanted: (backend: string) => boolean,
+): Array<{ attempt: OpenAttempt; draft: Draft }> {
+  return open
+    .list()
+    .filter((attempt) => attempt.owner !== owner && !owners.isAlive(attempt.owner))
+    .map((attempt) => ({ attempt, draft: JSON.parse(attempt.body) as Draft }))
+    .filter(({ attempt, draft }) => wanted(draft.asked.backend) && open.takeOver(attempt, owner));
+}
+
+/** Closes the local attempts of runs that died. A tool that had finished keeps its return. */
 export async function recoverAttempts(session: Session): Promise<void> {
-  const { open, owners, owner } = session.store;
-  const orphans = open.list().filter((attempt) => attempt.owner !== owner && !owners.isAlive(attempt.owner));
-  await Promise.all(
-    orphans.filter((attempt) => open.takeOver(attempt, owner)).map((attempt) => close(session, attempt)),
+  const closing = takeOrphans(session.store, (backend) => backend === 'local').map(
+    async ({ attempt: { id }, draft }) => {
+      const ending = await (await session.backend('local')).recover({ id, folder: session.store.attemptFolder(id) });
+      if (ending.cause.kind === 'cancelled') ending.cause.detail = ORPHANED;
+      await closeOrphan(session, draft, ending);
+    },
   );
+  await Promise.all(closing);
 }
 
 /** A run can die between an attempt's record and the removal of its folder. Returns how many such folders there were. */
@@ -39,13 +54,10 @@ export function removeLeftovers(store: Store): number {
   return left.length;
 }
 
-async function close(session: Session, { id, body }: OpenAttempt): Promise<void> {
-  const draft = JSON.parse(body) as Draft;
-  const folder = session.store.attemptFolder(id);
-  let ending: Conclusion = await (await session.backend()).recover({ id, folder });
+export async function closeOrphan(session: Session, draft: Draft, ending: Conclusion): Promise<AttemptRecord> {
+  const folder = session.store.attemptFolder(draft.asked.id);
   const giveUp = (detail: string): Conclusion => ({ ...ending, cause: { kind: 'cancelled', detail } });
   let wrappers: Wrappers = new Map();
-  if (ending.cause.kind === 'cancelled') ending = giveUp(ORPHANED);
   if (draft.asked.request.secrets) {
     // This run may have other values for them, and could not strike them out.
     rmSync(join(folder, 'log'), { force: true });
@@ -55,18 +67,20 @@ async function close(session: Session, { id, body }: OpenAttempt): Promise<void>
   if (ending.cause.kind === 'exited') {
     try {
       wrappers = await currentParser(session, draft);
-      ending = await checkLive(
-        session,
-        draft,
-        await session.images.resolve(draft.live.image, draft.live.needs),
-        ending,
-      );
+      if (draft.asked.backend === 'local')
+        ending = await checkLive(
+          session,
+          draft,
+          await session.images.resolve(draft.live.image, draft.live.needs),
+          ending,
+        );
     } catch (error) {
       ending = giveUp(`${ORPHANED}, and its return cannot be checked: ${(error as Error).message}`);
     }
   }
   const record = await conclude(session, draft, ending, wrappers);
   if (record.study === session.study.name) session.cited.add(record.id);
+  return record;
 }
 
 /** Loads the draft's wrappers as they are now, and makes the draft say so. */

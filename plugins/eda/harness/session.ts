@@ -9,7 +9,7 @@ import type { Study } from '../study/study.js';
 import type { Views } from '../study/views/views.js';
 import type { FileSources } from './files.js';
 import { Placement } from './placement.js';
-import type { Site } from './site.js';
+import { backendOf, type Site } from './site.js';
 import { Snapshot } from './snapshot.js';
 import { Sweeper } from './sweeper.js';
 
@@ -62,7 +62,7 @@ export class Session implements FileSources {
   readonly inputs = new Map<string, string>();
   /** The records that this run made or cites. */
   readonly cited = new Set<string>();
-  private backendOnce?: Promise<Backend>;
+  private readonly backends = new Map<string, Promise<Backend>>();
   private isolationOnce?: Promise<Isolation>;
   private viewsOnce?: Promise<Views>;
 
@@ -86,14 +86,16 @@ export class Session implements FileSources {
     });
   }
 
-  backend(): Promise<Backend> {
-    return (this.backendOnce ??= import('../backends/local.js').then(
-      ({ LocalBackend }) => new LocalBackend({ env: this.env }),
-    ));
+  backend(name: string): Promise<Backend> {
+    if (!this.backends.has(name)) this.backends.set(name, this.openBackend(name));
+    return this.backends.get(name)!;
   }
 
-  isolation(embedded: boolean): Promise<Isolation> | Isolation {
-    return embedded ? SANDBOX : (this.isolationOnce ??= this.chooseIsolation());
+  isolation(embedded: boolean, stage: string): Promise<Isolation> | Isolation {
+    const { isolation } = this.site;
+    // This host cannot tell whether a node has a sandbox. One that has none refuses the job.
+    const onNode = backendOf(this.site, stage) !== 'local' && (isolation === 'auto' || isolation === 'bubblewrap');
+    return embedded || onNode ? SANDBOX : (this.isolationOnce ??= this.chooseIsolation());
   }
 
   views(): Promise<Views> {
@@ -102,7 +104,13 @@ export class Session implements FileSources {
 
   async close(): Promise<void> {
     await this.sweeper.close();
-    await (await this.backendOnce)?.close();
+    for (const backend of this.backends.values()) await (await backend).close();
+  }
+
+  private async openBackend(name: string): Promise<Backend> {
+    const { env, site } = this;
+    if (name === 'local') return new (await import('../backends/local.js')).LocalBackend({ env });
+    return new (await import('../backends/slurm/slurm.js')).SlurmBackend({ env, site: site.slurm });
   }
 
   private async chooseIsolation(): Promise<Isolation> {

@@ -109,7 +109,7 @@ export async function translate(
     data: invocation.data ?? [],
   };
   const image = await session.images.resolve(imageName, imageNeeds);
-  const isolation = await session.isolation(embedded);
+  const isolation = await session.isolation(embedded, stage.name);
 
   const outputs = sorted([...(invocation.outputs ?? []), ...(options.outputs ?? [])].map(trimmed));
   const read = [

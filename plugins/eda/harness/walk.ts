@@ -14,7 +14,8 @@ export async function walkCandidates(
   onDone: (evaluation: Evaluation, rank: number) => void,
   fail: (error: unknown) => void,
 ): Promise<void> {
-  const window = Math.max(WINDOW, 4 * course.session.site.jobs);
+  const { jobs, slurm } = course.session.site;
+  const window = Math.max(WINDOW, 4 * jobs, 4 * slurm.jobs);
   const underWay = new Set<Promise<unknown>>();
   let onRoom: (() => void) | undefined;
   let baseline: Evaluation | undefined;

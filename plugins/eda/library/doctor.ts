@@ -7,6 +7,7 @@ import { formatBytes } from '../report/text.js';
 import type { Store } from '../store/store.js';
 import { UserError } from '../study/errors.js';
 import type { Study } from '../study/study.js';
+import { cluster } from './cluster-checks.js';
 import { findStudies, openStudy } from './studies.js';
 import { withStore } from './with-store.js';
 import { openWorkspace, PLUGIN, type Workspace, type WorkspaceOptions } from './workspace.js';
@@ -38,7 +39,7 @@ export interface Patient {
 export type Check = (patient: Patient) => Diagnosis[] | Promise<Diagnosis[]>;
 
 /** By area, in the order in which they are shown. One that does not apply to the site returns nothing. */
-const CHECKS: Record<string, Check> = { sandbox, tools, seats, cache };
+const CHECKS: Record<string, Check> = { sandbox, tools, seats, cluster, cache };
 
 /** Checks that this host can run the workspace's studies. Runs no tool. */
 export async function doctor(options: WorkspaceOptions = {}): Promise<DoctorReport> {
@@ -65,6 +66,7 @@ export async function doctor(options: WorkspaceOptions = {}): Promise<DoctorRepo
 function sandbox({ workspace: { site, env } }: Patient): Diagnosis[] {
   if (site.isolation !== 'auto' && site.isolation !== 'bubblewrap')
     return [{ state: 'ok', message: 'not used: `isolation` is your word that all inputs are declared' }];
+  if (site.backend === 'slurm' && site.slurm.local.length === 0) return [];
   const problem = sandboxProblem(env);
   if (problem === undefined) return [{ state: 'ok', message: 'bubblewrap works' }];
   const effect = site.isolation === 'auto' ? 'returns of native tools are not reused' : 'no native tool can run';

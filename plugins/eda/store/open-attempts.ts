@@ -45,7 +45,7 @@ export class OpenAttempts {
   }
 
   /** False if another run took it over first. */
-  takeOver({ id, owner }: OpenAttempt, heir: string): boolean {
+  takeOver({ id, owner }: Pick<OpenAttempt, 'id' | 'owner'>, heir: string): boolean {
     return this.database.run('UPDATE open_attempts SET owner = ? WHERE id = ? AND owner = ?', heir, id, owner) > 0;
   }
 }

@@ -1,6 +1,8 @@
+import type { Stats } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { describeFile, fileStamp, type Manifest } from '../../../../cache/digests.js';
+import { describeFile, fileStamp, type Listing, type Manifest } from '../../../../cache/digests.js';
 import { sha256 } from '../../../../cache/hash.js';
+import type { LivePart } from '../image.js';
 import type { Closure } from './closure.js';
 import { COPY_BYTES, type Folder } from './folder.js';
 import { stampAt, type Host, type HostFile } from './host.js';
@@ -97,6 +99,23 @@ export function isLive(item: Item): boolean {
 export function isOverlay(item: Item, items: readonly Item[]): boolean {
   if (item.kind !== 'text' && item.kind !== 'mask') return false;
   return items.some((outer) => isLive(outer) && isWithin(item.at, outer.at));
+}
+
+export function alone(stats: Stats): Listing {
+  return { files: [{ name: '', stats }], links: [] };
+}
+
+export function livePartsOf(items: readonly Item[]): LivePart[] {
+  return items.flatMap((item): LivePart | [] => {
+    if (item.kind === 'folder') {
+      const { path, tree, listing, hidden } = item.folder;
+      return { kind: 'install', path, content: tree.digest, listing, hidden };
+    }
+    if (item.kind === 'link')
+      return { kind: 'link', path: item.path, content: item.hostTarget, listing: { files: [], links: [] } };
+    if (item.kind === 'mask' || !item.path || !item.file) return [];
+    return { kind: 'file', path: item.path, content: item.file.entry.digest, listing: alone(item.file.stats) };
+  });
 }
 
 /** A file of the host that was written since these items were read. */

@@ -1,7 +1,9 @@
+import { statSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname } from 'node:path';
+import { basename, dirname } from 'node:path';
 import type { Digests, Manifest } from '../../../../cache/digests.js';
-import type { Image } from '../image.js';
+import type { Image, LivePart } from '../image.js';
+import { alone } from './contents.js';
 import { namesIn, statOf } from './places.js';
 
 /** Yosys's WebAssembly build. Its `share` folder is for people: the module reads its own copy from the bundle. */
@@ -14,12 +16,17 @@ export function embeddedImage(digests: Digests): Image {
         .map((name) => [`@yowasp/yosys/${name}`, digests.file(`${folder}/${name}`).digest]),
     );
   const manifest = read();
+  const parts = Object.entries(manifest).map(([name, content]): LivePart => {
+    const path = `${folder}/${basename(name)}`;
+    return { kind: 'file', path, content, listing: alone(statSync(path)) };
+  });
   return {
     digest: digests.saveManifest(manifest),
     embedded: true,
     licenseServers: [],
     hostEnv: {},
     layout: () => Promise.reject(new Error('the embedded image runs without a sandbox')),
+    live: () => parts,
     changed: async () => {
       const now = read();
       return Object.keys({ ...manifest, ...now }).find((name) => manifest[name] !== now[name]);

@@ -3,7 +3,7 @@ import { StageFailure } from '../../../../tools/tool.js';
 import type { Image, ImageLayout, ImageNeeds } from '../image.js';
 import { Closure } from './closure.js';
 import { BASE_PATHS, BASE_PROGRAMS } from './companions.js';
-import { contentsOf, firstChanged, isLive, manifestOf } from './contents.js';
+import { contentsOf, firstChanged, isLive, livePartsOf, manifestOf } from './contents.js';
 import { embeddedImage } from './embedded.js';
 import { cached, Host, type Env } from './host.js';
 import { isWithin, WORKSPACE } from './places.js';
@@ -85,6 +85,7 @@ export class Images {
       hostEnv: { ...hostEnv, ...setting.licenseEnv },
       layout: async () => ({ ...(await cached(this.snapshots, digest, copy)), env }),
       changed: (sandboxed) => firstChanged(sandboxed ? live : items),
+      live: (sandboxed) => livePartsOf(sandboxed ? live : items),
     };
   }
 }

@@ -3,9 +3,11 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { walk } from '../../../../cache/digests.js';
 import type { Digest } from '../../../../cache/hash.js';
+import type { OpenAttempt } from '../../store/open-attempts.js';
 import { PINS, readPins } from '../../store/pins.js';
 import { newId, type Store } from '../../store/store.js';
 import { removeFolder } from '../collect.js';
+import type { Draft } from '../draft.js';
 import { removeLeftovers } from '../recover.js';
 
 export interface CollectionLimits {
@@ -98,13 +100,18 @@ export async function collectGarbage(store: Store, { maxBytes, maxAgeMs }: Colle
 function retirePins({ folder, owners, open }: Store): void {
   mkdirSync(join(folder, PINS.last), { recursive: true });
   for (const { name, path } of childrenOf(join(folder, PINS.live))) {
-    if (owners.isAlive(name) || open.list().some(({ owner }) => owner === name)) continue;
+    if (owners.isAlive(name) || open.list().some((attempt) => runsOf(attempt).includes(name))) continue;
     try {
       renameSync(path, join(folder, PINS.last, `@${name}.dead`));
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
     }
   }
+}
+
+/** An adopted job still reads what the run that submitted it pinned. */
+function runsOf({ owner, body }: OpenAttempt): string[] {
+  return [owner, (JSON.parse(body) as Draft).asked.run];
 }
 
 function lastUses({ folder }: Store): Map<Digest, { usedAt: number; list: string }> {
