@@ -1,7 +1,14 @@
 import { isAbsolute, join, relative } from 'node:path';
 import { digestOf, sha256, type Digest, type Json } from '../../../cache/hash.js';
 import { scalarText, type Scalar } from '../../../tools/options.js';
-import { StageFailure, type Context, type Invocation, type Provides, type Upstream } from '../../../tools/tool.js';
+import {
+  StageFailure,
+  type Context,
+  type Invocation,
+  type Provides,
+  type Upstream,
+  type ViewSet,
+} from '../../../tools/tool.js';
 import type { JobLimits } from '../backends/backend.js';
 import type { Image, ImageNeeds } from '../backends/image.js';
 import { toValues } from '../store/metric.js';
@@ -246,15 +253,21 @@ function asUpstream({ stage, tool, folder, outputs, provides }: Provided): Upstr
   return { stage, tool, folder, provides, outputs: Object.keys(outputs).map((name) => `${folder}/${name}`) };
 }
 
-function placeSet(set: CheckedSet, files: RequestFiles): CheckedSet {
+function placeSet(set: ViewSet, files: RequestFiles): ViewSet {
   const place = (path: string): string => files.place(path);
-  const liberty = set.liberty.map((view) => ({
-    path: place(view.path),
-    get library() {
-      return view.library;
+  const { name, dontUse, driver, load } = set;
+  return {
+    name,
+    dontUse,
+    driver,
+    load,
+    get liberty() {
+      return set.liberty.map(({ path, library }) => ({ path: place(path), library }));
     },
-  }));
-  return { ...set, liberty, lef: set.lef.map(place), verilog: set.verilog.map(place), upf: set.upf.map(place) };
+    lef: set.lef.map(place),
+    verilog: set.verilog.map(place),
+    upf: set.upf.map(place),
+  };
 }
 
 function checkPaths(

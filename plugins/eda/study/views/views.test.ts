@@ -152,7 +152,9 @@ describe('use', () => {
     expect((await views.use('sram', 'slow')).liberty).toMatchObject([
       { path: 'slow.lib', library: { timeUnit: '1ns' } },
     ]);
-    await expect(views.use('sram', undefined)).rejects.toThrow('names no `corner`');
+    const cornerless = await views.use('sram', undefined);
+    expect(cornerless.lef).toHaveLength(1);
+    expect(() => cornerless.liberty).toThrow('names no `corner`');
     await expect(views.use('sram', 'fast')).rejects.toThrow('none for the corner fast');
     await views.use('one', 'typ');
     await expect(views.use('one', 'slow')).rejects.toThrow('the voltage is 1.2V in typ.lib:5');

@@ -165,9 +165,9 @@ export class Views {
     const spec = Object.hasOwn(this.options.sets, name) ? this.options.sets[name] : undefined;
     if (!spec) throw new ViewError('the study declares no such set.');
     const corners = Array.isArray(spec.liberty) ? [] : Object.keys(spec.liberty ?? {});
-    if (corners.length > 0 && (corner === undefined || !corners.includes(corner))) {
-      const lack = corner === undefined ? 'the stage names no `corner`' : `none for the corner ${corner}`;
-      throw new ViewError(`it has Liberty files for ${corners.join(', ')}, but ${lack}.`);
+    const has = `Liberty files for ${corners.join(', ')}`;
+    if (corners.length > 0 && corner !== undefined && !corners.includes(corner)) {
+      throw new ViewError(`it has ${has}, but none for the corner ${corner}.`);
     }
     const { files: all, verdict } = await once(this.admitted, name, () => this.admit(name, spec));
     const here = verdict.borrowed.find((entry) => entry.corner === corner);
@@ -176,11 +176,15 @@ export class Views {
     const files = all.filter((file) => file.corner === undefined || file.corner === corner);
     const named = (kind: ViewKind): ViewFile[] => files.filter((file) => file.kind === kind && !file.included);
     const paths = (kind: ViewKind): string[] => named(kind).map(({ path }) => path);
-    const liberty = [];
+    const liberty: Array<ViewSet['liberty'][number]> = [];
     for (const file of named('liberty')) liberty.push({ path: file.path, library: await this.summary(file) });
     return {
       name,
-      liberty,
+      // A tool that reads only the Verilog view needs no corner.
+      get liberty() {
+        if (corners.length === 0 || corner !== undefined) return liberty;
+        throw new StageFailure('setup-failure', `View set ${name} has ${has}, but the stage names no \`corner\`.`);
+      },
       lef: paths('lef'),
       verilog: paths('verilog'),
       upf: paths('upf'),
