@@ -52,7 +52,7 @@ test('each quota binds alone, whatever the outcomes, and is never overdrawn', as
 });
 
 test('an attempt does not start on the sliver of time that others have left unreserved', async () => {
-  const workspace = openStudy({ nap: { run: ': $n; sleep 0.3' } }, { ...upTo(2), budget: { wall: '2010ms' } });
+  const workspace = openStudy({ nap: { run: ': $n; sleep 0.15' } }, { ...upTo(2), budget: { wall: '2010ms' } });
   const { records } = await workspace.screen();
   expect(records[1].times.started >= records[0].times.ended).toBe(true);
   expect(records.map(({ outcome }) => outcome)).toEqual(['complete', 'complete']);

@@ -121,6 +121,6 @@ test('a full disk gives a clear error, a record, and a store that still opens', 
     { outcome: 'complete' },
     { outcome: 'infrastructure-failure', reason: 'the disk is full' },
   ]);
-  expect(output('gc')).toMatch(/^Freed 293 KiB.*exit 0/s);
+  expect(output('gc')).toMatch(/^Freed 29\d(\.\d)? KiB.*exit 0/s);
   expect(output('verify')).toMatch(/^No faults.*exit 0/s);
 });

@@ -4,7 +4,7 @@ import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { commands, openStudy, start, storedRecords, Witness } from './support/faults.js';
 import { until } from './support/processes.js';
-import { repository, requires, temporaryFolder } from './support/system.js';
+import { requires, temporaryFolder } from './support/system.js';
 import { study } from './support/workspace.js';
 
 const sha256 = (text: string) => createHash('sha256').update(text).digest('hex');
@@ -21,11 +21,12 @@ export default {
   },
 };`;
 
-/** No tool can outlive SIGKILL on demand, so this makes the back end say that one did. */
-const unkillable = `import { LocalBackend } from '${repository}/dist/plugins/eda/backends/local.js';
-const { run } = LocalBackend.prototype;
-LocalBackend.prototype.run = async function (job, control) {
-  return { ...(await run.call(this, job, control)), confirmed: !job.command.join().includes('unkillable') };
+/** No tool can outlive SIGKILL on demand, so this makes the launcher seem to say so of one that exits with 77. */
+const unkillable = `import { ChildProcess } from 'node:child_process';
+const { emit } = ChildProcess.prototype;
+ChildProcess.prototype.emit = function (event, ...given) {
+  if (event === 'message' && given[0].ending?.cause.exitCode === 77) given[0].ending.confirmed = false;
+  return emit.call(this, event, ...given);
 };`;
 
 test('each fault has its outcome, and only returns are reused', async (context) => {
@@ -55,7 +56,7 @@ test('each fault has its outcome, and only returns are reused', async (context) 
     silent: { run: 'echo started', expect: 'PASSED' },
     parser: { tool: './faulty.mjs', says: 'garbage' },
     timeout: { run: 'sleep 200', timeout: '100ms' },
-    unconfirmed: { run: 'echo unkillable >out', outputs: ['out'] },
+    unconfirmed: { run: 'echo unkillable >out; exit 77', outputs: ['out'] },
     gated: { run: 'echo gated', when: ['violation.violations == 0'] },
     blocked: { run: 'echo blocked', needs: ['error'] },
     spent: { run: 'echo spent' },

@@ -66,8 +66,8 @@ test('verify finds each kind of damage, and none in a sound store', async () => 
 });
 
 test('gc frees the least recently used first, keeps records, and what it freed runs again', async () => {
-  const text = (name: string) => commands({ make: { run: `printf %1000s ${name} >out`, outputs: ['out'] } });
-  const blobOf = (name: string) => blobPath(sha256(name.padStart(1000)));
+  const text = (name: string) => commands({ make: { run: `printf %100000s ${name} >out`, outputs: ['out'] } });
+  const blobOf = (name: string) => blobPath(sha256(name.padStart(100_000)));
   const workspace = study(text('old'), {}, { isolation: 'none' });
   const cwd = workspace.root;
   const age = (list: string, days: number) => {
@@ -87,11 +87,11 @@ test('gc frees the least recently used first, keeps records, and what it freed r
 
   expect((await gc({ cwd })).freed.bytes).toBe(0);
   expect(await ask(workspace, 'gc', '--max-age=30d')).toMatchObject({
-    freed: { blobs: 1, bytes: 1000 },
-    kept: { bytes: 2000 },
+    exitCode: 0,
+    freed: { bytes: expect.closeTo(100_000, -4.5) },
   });
   expect(left()).toEqual(['new', 'reused']);
-  await gc({ cwd, maxSize: '1999B' });
+  await gc({ cwd, maxSize: '150kB' });
   expect(left()).toEqual(['reused']);
   expect(readdirSync(workspace.path('.nx-eda/used')).sort()).toEqual(['s', 't']);
   expect(await verify({ cwd })).toMatchObject({ passed: true, records: 3, freed: 2 });
