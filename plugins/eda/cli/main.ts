@@ -1,3 +1,4 @@
+import type { ExploreFlags } from './explore-command.js';
 import { collect, command, program } from './program.js';
 import type { StudyFlags } from './study-commands.js';
 import type { UpkeepFlags } from './upkeep-commands.js';
@@ -22,6 +23,19 @@ for (const narrowable of [
     .option('--isolation <kind>', 'auto, bubblewrap, none or container:DIGEST')
     .option('--backend <name>', 'where tools run: local or slurm');
 }
+
+command(
+  'explore <study>',
+  'spend a budget on the most promising candidates of a large space',
+  async (study: string, flags: ExploreFlags) => (await import('./explore-command.js')).exploreCommand(study, flags),
+)
+  .option('--budget <count>', 'distinct requests of each tool stage, or of one as in synth=40', collect)
+  .option('--strategy <name>', 'guided or random')
+  .option('--seed <number>', 'the same seed gives the same candidates')
+  .option('--batch <count>', 'how many candidates are chosen at once')
+  .option('--jobs <count>', 'how many tools run at once')
+  .option('--isolation <kind>', 'auto, bubblewrap, none or container:DIGEST')
+  .option('--backend <name>', 'where tools run');
 
 command(
   'bind <study>',

@@ -3,6 +3,7 @@ import { optionFromText, type SiteOptions } from '../harness/site.js';
 import type { Summary } from '../harness/summary.js';
 import { bind, plan, screen, type StudyOptions } from '../library/screen.js';
 import { summaryJson } from '../report/results.js';
+import type { ReportSource } from '../report/source.js';
 import { interruptible } from './interruption.js';
 import { LiveView } from './live.js';
 import { FAILED, PASSED, print, printPieces, printResult, wantsColor } from './output.js';
@@ -26,6 +27,13 @@ export function optionsOf({ stage, candidate, rerun, jobs, isolation, backend, c
   return { cwd, env, site, stage, candidates: candidate, rerun: rerun?.flatMap((names) => names.split(',')) };
 }
 
+export async function printRun(source: ReportSource, folder: string, flags: StudyFlags): Promise<void> {
+  if (flags.json) return printPieces(summaryJson(source.summary));
+  const { formatRun } = await import('../report/terminal.js');
+  const results = relative(flags.cwd ?? process.cwd(), folder);
+  return print(formatRun(source, { results, columns: process.stdout.columns || 100, color: wantsColor() }));
+}
+
 /** `passes` says which runs exit 0. */
 export function screenCommand(
   study: string,
@@ -39,12 +47,9 @@ export function screenCommand(
       ...optionsOf(flags),
       signal,
       onProgress: view && ((progress) => view.show(progress)),
-      async onEnd(source, folder) {
+      onEnd(source, folder) {
         view?.close();
-        if (flags.json) return printPieces(summaryJson(source.summary));
-        const { formatRun } = await import('../report/terminal.js');
-        const results = relative(flags.cwd ?? process.cwd(), folder);
-        return print(formatRun(source, { results, columns: process.stdout.columns || 100, color: wantsColor() }));
+        return printRun(source, folder, flags);
       },
     }).finally(() => view?.close());
     return passes(summary) ? PASSED : FAILED;

@@ -70,12 +70,9 @@ export async function runStudy(
   };
   const candidates = Array.from<CandidateResult>({ length: selection.candidates.length });
   try {
-    await walkCandidates(
-      course,
-      selection.candidates,
-      (done, rank) => (candidates[rank] = resultOf(study, selection, done)),
-      fail,
-    );
+    const keep = (done: Evaluation, rank: number): unknown => (candidates[rank] = resultOf(study, selection, done));
+    if (selection.searcher) (await selection.searcher.run(course, fail)).forEach(keep);
+    else await walkCandidates(course, selection.candidates, keep, fail);
     await dispatcher.close();
   } finally {
     watch?.close();
@@ -84,7 +81,10 @@ export async function runStudy(
   if (errors.length > 0) throw errors[0];
   if (!signal.aborted) budget?.close();
 
-  const { gated, failed, reason, warnings } = tally(study, candidates, selection.whole);
+  const search = selection.searcher?.report();
+  const { gated, failed, warnings, ...verdict } = tally(study, candidates, selection.whole || search !== undefined);
+  // A search may be interrupted between two batches, with no request cut short.
+  const reason = signal.aborted && (verdict.reason || search) ? 'the run was interrupted' : verdict.reason;
   const reused = [...dispatcher.reused].filter(([key]) => !dispatcher.executed.has(key));
   const texts = (expressions: Expression[]): string[] => expressions.map(({ text }) => text);
   const summary: Summary = {
@@ -92,7 +92,7 @@ export async function runStudy(
     study: study.name,
     experiment: experimentOf(session),
     passed: reason === undefined,
-    reason: reason && signal.aborted ? 'the run was interrupted' : reason,
+    reason,
     counts: { executed: dispatcher.executed.size, reused: reused.length, gated, failed },
     parameters: Object.fromEntries(
       [...study.points.parameters].map(([name, { unit, derived }]) => [name, { unit, derived }]),
@@ -106,6 +106,7 @@ export async function runStudy(
     objectives: { minimize: texts(study.objectives.minimize), maximize: texts(study.objectives.maximize) },
     baseline: study.points.baseline?.id,
     budget: budget?.lines() ?? [],
+    search,
     savedMs: reused.reduce((sum, [, wallMs]) => sum + wallMs, 0),
     warnings: [...session.warnings, ...warnings, ...idle.warnings()],
     tolerances: study.tolerances,
@@ -156,7 +157,7 @@ export function resultOf(
   };
 }
 
-function objectiveValue(goal: Expression, scope: Scope): Metric {
+export function objectiveValue(goal: Expression, scope: Scope): Metric {
   try {
     return evaluateMetric(goal, scope, goal.unitName);
   } catch (error) {

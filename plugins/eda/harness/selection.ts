@@ -3,6 +3,8 @@ import type { Candidate } from '../study/space.js';
 import type { Stage } from '../study/stage.js';
 import type { Study } from '../study/study.js';
 import { fromText, type Fail, type Parameter } from '../study/values.js';
+import type { Course, Evaluation } from './evaluation.js';
+import type { Search } from './summary.js';
 
 export interface Narrowing {
   /** Only this stage, and those that it waits for. */
@@ -19,11 +21,19 @@ export interface Selection {
   rerun: Set<string>;
   /** Every candidate and every stage. */
   whole: boolean;
+  /** In place of `candidates`. */
+  searcher?: Chooser;
+}
+
+/** Chooses a run's candidates as their results come in. */
+export interface Chooser {
+  /** The evaluations of those that it chose, in that order. `fail` hears of errors that end the whole run. */
+  run(course: Course, fail: (error: unknown) => void): Promise<Evaluation[]>;
+  report(): Search;
 }
 
 export function select(study: Study, { stage, candidates: filters = [], rerun = [] }: Narrowing): Selection {
-  const stages = stagesUpTo(study, stage);
-  for (const { run } of stages.values()) if (run?.unset) throw run.unset;
+  const stages = runnableStages(study, stage);
   const running = [...stages.values()].filter(({ run }) => run).map(({ name }) => name);
   const unknown = rerun.find((name) => !running.includes(name));
   if (unknown !== undefined)
@@ -42,6 +52,13 @@ export function select(study: Study, { stage, candidates: filters = [], rerun = 
     rerun: new Set(rerun),
     whole: filters.length === 0 && stages.size === study.stages.length,
   };
+}
+
+/** Throws if one of them names an environment variable that is not set. */
+export function runnableStages(study: Study, last: string | undefined): Map<string, Stage> {
+  const stages = stagesUpTo(study, last);
+  for (const { run } of stages.values()) if (run?.unset) throw run.unset;
+  return stages;
 }
 
 export function stagesUpTo(study: Study, last: string | undefined): Map<string, Stage> {

@@ -22,6 +22,8 @@ export interface Summary {
   /** The id of the baseline candidate. */
   baseline?: string;
   budget: BudgetLine[];
+  /** Only of `explore`. */
+  search?: Search;
   /** The recorded wall time of the requests that were reused. */
   savedMs: number;
   warnings: string[];
@@ -30,6 +32,19 @@ export interface Summary {
   /** What the study file says, by path, and the digest of each input. An image is `image:DIGEST`, with its name. */
   frozen: Record<'settings' | 'inputs', Record<string, string>>;
   candidates: CandidateResult[];
+}
+
+export interface Search {
+  strategy: 'guided' | 'random';
+  seed: number;
+  /** The size of the space, exclusions included. It may be too large for a JSON number. */
+  points: string;
+  /** Points that it drew, and dropped on formulas and gates alone. They are not among the candidates. */
+  ruledOut: number;
+  /** Distinct requests by stage, reused or not. */
+  requests: Record<string, { quota: number; made: number }>;
+  /** Why. */
+  ended: string;
 }
 
 export interface StageInfo {

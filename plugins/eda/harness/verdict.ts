@@ -48,7 +48,7 @@ export function tally(study: Study, candidates: readonly CandidateResult[], whol
 }
 
 /** A gate that reads an axis may leave out members on purpose. */
-function cameThrough(stage: CandidateResult['stages'][string]): boolean {
+export function cameThrough(stage: CandidateResult['stages'][string]): boolean {
   const dispatched = (stage.members ?? [stage]).filter(({ outcome }) => outcome !== 'gated');
   return dispatched.length > 0 && dispatched.every(isClean);
 }

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { Plan } from '../harness/plan.js';
 import type { Progress } from '../harness/progress.js';
 import { runStudy } from '../harness/run.js';
-import { select, type Narrowing } from '../harness/selection.js';
+import { select, type Narrowing, type Selection } from '../harness/selection.js';
 import { Session } from '../harness/session.js';
 import type { Summary } from '../harness/summary.js';
 import { storeSource, writeResults } from '../report/results.js';
@@ -27,23 +27,31 @@ export interface ScreenOptions extends StudyOptions {
 /** Sends a study's candidates through its stages, and writes `results/STUDY/`. `study` is its name or path. */
 export async function screen(study: string, options: ScreenOptions = {}): Promise<Summary> {
   const opened = await openStudy(study, options.stage ?? 'screen', options);
+  return runSelection(opened, select(opened.study, options), options);
+}
+
+export function runSelection(
+  opened: Awaited<ReturnType<typeof openStudy>>,
+  selection: Selection,
+  options: Pick<ScreenOptions, 'signal' | 'onProgress' | 'onEnd'>,
+): Promise<Summary> {
   const {
     workspace,
     study: { name },
   } = opened;
-  const selection = select(opened.study, options);
-  const results = join(workspace.results, name, selection.whole ? '' : 'partial');
+  const part = selection.whole ? '' : selection.searcher ? 'explore' : 'partial';
+  const results = join(workspace.results, name, part);
   return withStore(
     workspace,
     async (store) => {
       const session = new Session(opened.study, store, workspace, false);
       const run = await runStudy(session, selection, options.signal, options.onProgress).finally(() => session.close());
-      const ofCited = await writeResults(results, run, session.cited, store, selection.whole);
+      const ofCited = await writeResults(results, run, session.cited, store, part !== 'partial');
       await keepExperiment(store, run.summary, session.cited, ofCited, selection.whole);
       await options.onEnd?.(storeSource(run.summary, session.cited, store), results);
       return run.summary;
     },
-    selection.whole ? name : `${name}@partial`,
+    part ? `${name}@${part}` : name,
   );
 }
 

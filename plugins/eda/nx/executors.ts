@@ -1,4 +1,5 @@
 import type { ExecutorContext } from '@nx/devkit';
+import { exploreCommand } from '../cli/explore-command.js';
 import { PASSED, reportingErrors } from '../cli/output.js';
 import { bindCommand, planCommand, screenCommand, type StudyFlags } from '../cli/study-commands.js';
 import { withoutRootEnvFiles } from '../library/workspace.js';
@@ -20,6 +21,7 @@ function executor(command: (study: string, flags: StudyFlags, context: ExecutorC
 
 export const plan = executor(planCommand);
 export const bind = executor(bindCommand);
+export const explore = executor(exploreCommand);
 
 export const screen = executor(
   (study, flags, { root, projectName = '', projectsConfigurations, targetName = '', taskGraph }) => {

@@ -16,6 +16,7 @@ const RESULT_FILES = ['summary.json', 'summary.md', 'records.jsonl', 'results.cs
 const DESCRIPTIONS = {
   screen: 'Send all candidates through all stages',
   plan: 'Say what would run, why, and what it should cost',
+  explore: 'Spend a budget on the most promising candidates',
   bind: 'Check the view sets and pin their digests in views.lock',
 };
 
@@ -52,6 +53,7 @@ export async function projectsOf(
   const general: Targets = {
     screen: target('screen', file, {}),
     plan: target('plan', file, {}),
+    explore: target('explore', file, { outputs: [`{workspaceRoot}/results/${name}/explore`] }),
     bind: target('bind', file, { outputs: ['{projectRoot}/views.lock'] }),
   };
   try {
@@ -63,6 +65,7 @@ export async function projectsOf(
     const targets: Targets = {
       screen: { ...general.screen, inputs: all, outputs: outputs(name, true) },
       plan: { ...general.plan, inputs: all },
+      explore: { ...general.explore, inputs: all },
       bind: { ...general.bind, inputs: all },
     };
     for (const { name: stage } of study.stages) {

@@ -75,7 +75,7 @@ export async function writeResults(
   };
   const write = async (name: string, madeFrom: string, make: () => Promise<() => Iterable<string>>): Promise<void> => {
     const path = join(folder, name);
-    const memo = `result:${summary.study}:${whole}:${name}`;
+    const memo = `result:${summary.study}:${summary.search ? 'explore' : whole}:${name}`;
     const stamp = stampOf(path);
     if (stamp && store.memo.get(memo) === `${VERSION} ${madeFrom} ${stamp}`) return;
     const pieces = await make();

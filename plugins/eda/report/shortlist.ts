@@ -1,5 +1,5 @@
 import { paretoFront } from '../experiment/front.js';
-import type { CandidateResult, Summary } from '../harness/summary.js';
+import type { CandidateResult, Search, Summary } from '../harness/summary.js';
 import { columnsOf, slotsOf, type MetricColumn } from './columns.js';
 import { verdictOf, type Verdict } from './standing.js';
 import { counted, formatDuration, formatNumber } from './text.js';
@@ -72,9 +72,23 @@ export function shortlistOf(summary: Summary): Shortlist {
 }
 
 /** `12 executed, 30 reused, 6 gated, 0 failed. Reuse saved 41 s of tool time.` */
-export function formatRequests({ counts, savedMs }: Summary): string {
+export function formatRequests({ counts, savedMs, search }: Summary): string {
   const parts = (['executed', 'reused', 'gated', 'failed'] as const).map(
     (name) => `${formatNumber(counts[name])} ${name}`,
   );
-  return `${parts.join(', ')}.${savedMs > 0 ? ` Reuse saved ${formatDuration(savedMs)} of tool time.` : ''}`;
+  const saved = savedMs > 0 ? ` Reuse saved ${formatDuration(savedMs)} of tool time.` : '';
+  return `${parts.join(', ')}.${saved}${search ? ` ${formatSearch(search)}` : ''}`;
+}
+
+function formatSearch(search: Search): string {
+  const { strategy, seed, points, ended } = search;
+  const size = BigInt(points).toLocaleString('en-US');
+  return `A ${strategy} search of ${size} points, with seed ${seed}, ended because ${ended}. ${formatSpending(search)}`;
+}
+
+export function formatSpending({ requests, ruledOut }: Search): string {
+  const parts = Object.entries(requests).map(
+    ([stage, { made, quota }]) => `${formatNumber(made)} of ${formatNumber(quota)} requests of ${stage}`,
+  );
+  return `It made ${parts.join(', ') || 'no request'}; formulas and gates ruled out ${counted(ruledOut, 'point')}.`;
 }

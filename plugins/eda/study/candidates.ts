@@ -3,6 +3,7 @@ import type { Row } from './candidates-csv.js';
 import type { StudyDocument } from './document.js';
 import { compileExpression } from './expression/compile.js';
 import { count, LIMITS } from './limits.js';
+import { seeded } from './random.js';
 import type { StudySpec } from './schema.js';
 import { Space, type Candidate, type Located } from './space.js';
 import { combinations, productSize, readSweep, type Fail, type Parameter, type Point } from './values.js';
@@ -16,6 +17,8 @@ export interface Points {
   baseline?: Candidate;
   /** An upper bound, known without listing them. */
   size: bigint;
+  /** Every combination of the parameters' values is a point. Otherwise the study lists its points. */
+  isProduct: boolean;
   /** The baseline first. Throws past the limit. */
   list(): Candidate[];
   /** The first candidates, found without listing them all. */
@@ -81,7 +84,11 @@ export async function readPoints(
   function* candidates(): Generator<Candidate> {
     if (baseline && 'id' in baseline) yield baseline;
     let seen = 0;
-    for (const point of rows ? listedPoints(rows, space) : combinations(given)) {
+    for (const point of rows
+      ? listedPoints(rows, space)
+      : size > LIMITS.candidates
+        ? scattered(given)
+        : combinations(given)) {
       if (++seen > LIMITS.candidates) throw excluded();
       const candidate = space.candidate(point);
       if ('id' in candidate) yield candidate;
@@ -90,7 +97,7 @@ export async function readPoints(
   const list = (): Candidate[] => {
     if (size > LIMITS.candidates) {
       throw at(rows ? 'candidates' : 'parameters')(
-        `${count(size)} points are more than the limit of ${count(LIMITS.candidates)}`,
+        `${count(size)} points are more than the limit of ${count(LIMITS.candidates)}${rows ? '' : '. `explore` can search them.'}`,
       );
     }
     return first(Infinity);
@@ -105,7 +112,13 @@ export async function readPoints(
     derived: new Map([...derived].map(([name, { expression }]) => [name, expression.names])),
     exclude: new Set(exclusions.flatMap(({ expression }) => [...expression.names])),
   };
-  return { space, parameters, reads, baseline, size, list, first, file };
+  return { space, parameters, reads, baseline, size, isProduct: !rows, list, first, file };
+}
+
+/** A space past the limit is only sampled. In order, one excluded value of its first parameter could hide all the rest. */
+function* scattered(axes: ReadonlyMap<string, Parameter>): Generator<Point> {
+  const random = seeded(0);
+  for (;;) yield Object.fromEntries([...axes].map(([name, { values = [] }]) => [name, random.oneOf(values)]));
 }
 
 function* listedPoints(rows: readonly Row[], space: Space): Generator<Point> {
