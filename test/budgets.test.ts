@@ -42,7 +42,7 @@ test('each quota binds alone, whatever the outcomes, and is never overdrawn', as
   expect(record('storage', 1)).toMatchObject({ status: { limit: 'budget-storage' }, cost: { storageBytes: 0 } });
   expect(outcomes('free')).toEqual(['complete', 'complete', 'complete']);
 
-  for (const { stage: name, quota, spent } of summary.budget) if (name !== 'free') expect(spent).toBe(quota);
+  for (const { quota, spent } of summary.budget.filter((line) => line.stage !== 'free')) expect(spent).toBe(quota);
   const used = [0, 1, 2].reduce((sum, index) => sum + record('free', index).cost.wallMs, 0);
   expect(summary.budget.find((line) => line.stage === 'free').spent).toBe(used);
   expect(

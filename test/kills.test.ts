@@ -122,9 +122,8 @@ test(
       for (const { parameters, stages } of summary.candidates) {
         for (const [name, digits] of Object.entries({ first: '7', second: '77' })) {
           const { outcome, metrics } = stages[name];
-          if (outcome === 'complete')
-            expect(metrics.value.value).toBe(Number(`${number * 100 + parameters.n}${digits}`));
-          else expect(['over-budget', 'blocked']).toContain(outcome);
+          const right = Number(`${number * 100 + parameters.n}${digits}`);
+          expect([right, 'over-budget', 'blocked']).toContain(outcome === 'complete' ? metrics.value.value : outcome);
         }
       }
       const records = storedRecords(workspace).slice(earlier);
@@ -132,7 +131,9 @@ test(
       const returns = launched.filter(({ outcome }) => outcome === 'complete');
       expect(records.map(({ id }) => id)).toEqual(expect.arrayContaining([...admitted, ...orphans]));
       expect(balances()).toEqual({ attempts: launched.length, held: 0 });
-      if (counts.failed > 0) expect(launched.length).toBe(quota);
+      expect(counts.failed === 0 || launched.length === quota, 'nothing is refused before the quota is spent').toBe(
+        true,
+      );
       expect(witness.notes().filter((note) => note === String(number)).length).toBeLessThanOrEqual(launched.length);
       expect(new Set(returns.map(({ key }) => key)).size).toBe(returns.length);
       expect(launched.filter(({ outcome }) => outcome !== 'complete' && outcome !== 'cancelled')).toEqual([]);

@@ -73,7 +73,7 @@ function withDatabase<T>(workspace: Workspace, use: (database: Libsql.Database) 
 }
 
 export function query(workspace: Workspace, sql: string) {
-  return withDatabase(workspace, (database) => database.prepare(sql).all() as Array<Record<string, any>>);
+  return withDatabase(workspace, (database) => database.prepare(sql).all() as Array<Record<string, string | number>>);
 }
 
 export function tamper(workspace: Workspace, sql: string) {
