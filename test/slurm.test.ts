@@ -54,10 +54,10 @@ stages:
     threads: 2
     licenses: { simulator: 1 }
     timeout: 10min
-  synth: { tool: yosys, top: t, sources: [t.v] }
+  proof: { tool: yosys, mode: prove, top: t, sources: [t.v] }
 `,
     { local: ['cheap'], partition: 'main', account: 'npu', licenses: { simulator: 'vcs' } },
-    { 't.v': 'module t(input a, output y); assign y = ~a; endmodule\n' },
+    { 't.v': 'module t(input a); always @* assert (a | ~a); endmodule\n' },
   );
   renameSync(space.root, (space.root += ` 100%j 'x'`));
   const secret = (space.env.TOKEN = randomUUID());
@@ -66,7 +66,7 @@ stages:
   const run = await space.screen();
   expect(run.counts).toMatchObject({ executed: 5, failed: 0 });
   expect(run.summary.warnings).toEqual([]);
-  expect(['cheap', 'sim', 'synth'].map((stage) => run.record(stage).backend)).toEqual(['local', 'slurm', 'slurm']);
+  expect(['cheap', 'sim', 'proof'].map((stage) => run.record(stage).backend)).toEqual(['local', 'slurm', 'slurm']);
   expect(run.artifact('sim', 'out.txt', 1)).toBe('3\n');
   expect(run.artifact('sim', 'tool.log')).toBe('[secret]\n');
   expect(run.artifact('sim', 'env.txt')).not.toMatch(/SLURM|NX_EDA_JOB/);
@@ -100,7 +100,7 @@ test('a run that is killed before sbatch has reached Slurm is made good by the n
   const space = cluster.study('stages: { a: { tool: command, run: echo one } }');
   space.inject('sbatch', 'once && { kill -KILL $PPID; exit; }');
   await space.cli('screen', 's');
-  space.edit('nx.json', '"poll"', '"patience":"3s","poll"');
+  space.edit('nx.json', '"poll"', '"patience":"5s","poll"');
   const run = await space.screen();
   expect(run.records.map(({ outcome }) => outcome)).toEqual(['cancelled', 'complete']);
   expect(states(space)).toEqual(['COMPLETED']);
@@ -153,6 +153,55 @@ test('a wall budget counts no time in the queue, and stops an adopted job', asyn
   expect(run.record('a').cost.queueMs).toBeGreaterThan(2_900);
   expect(run.record('a').cost.wallMs).toBeGreaterThan(2_900);
   expect([states(space), tool.pids()]).toEqual([['CANCELLED'], []]);
+});
+
+test('queued jobs hold none of a wall budget, and are withdrawn once it is spent', async () => {
+  const space = cluster.study(
+    `
+stages:
+  running: { tool: command, run: ${hold().line} }
+  queued: { tool: command, each: { i: [1, 2, 3] }, run: echo "$i" }
+budget: { wall: 4s }
+`,
+    { stages: { queued: { partition: 'closed' } } },
+  );
+  const run = await space.screen();
+  expect(run.record('running').cost.wallMs).toBeGreaterThan(3_900);
+  expect(run.stage('queued').members).toMatchObject(Array(3).fill(ended('over-budget', 'the wall budget is spent')));
+  expect(states(space)).toEqual(Array(4).fill('CANCELLED'));
+});
+
+test('states that only other clusters give outrank a complete result, and a full queue is waited for', async () => {
+  const space = cluster.study(`
+stages:
+  a: { tool: command, retries: 0, each: { i: [1, 2, 3] }, run: echo "$i" }
+`);
+  const full = 'once first || { once second && { echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2; exit 1; }; }';
+  space.inject('sbatch', full);
+  const relabel = 'BEGIN { split("OUT_OF_MEMORY TIMEOUT BOOT_FAIL", to, " ") } { sub(/COMPLETED/, to[$1 % 3 + 1]) } 1';
+  space.inject('squeue', `real "$@" | awk -F'|' '${relabel}'; exit`);
+  const { members } = (await space.screen()).stage('a');
+  expect(members.map(({ outcome, reason }) => `${outcome} ${reason.split(' ').at(-1)}`).toSorted()).toEqual([
+    'infrastructure-failure BOOT_FAIL',
+    'timed-out TIMEOUT',
+    'tool-failure OUT_OF_MEMORY',
+  ]);
+  expect([space.calls('sbatch').length, states(space)]).toEqual([4, Array(3).fill('COMPLETED')]);
+});
+
+test('a job with secrets is not adopted, since a later run could not strike them from its log', async () => {
+  const tool = hold();
+  const space = cluster.study(`stages: { a: { tool: command, secrets: [TOKEN], run: 'echo "$TOKEN"; ${tool.line}' } }`);
+  const secret = (space.env.TOKEN = randomUUID());
+  const first = space.cli('screen', 's');
+  await tool.held();
+  await killed(first);
+  space.env.TOKEN = randomUUID();
+  space.edit('studies/s/study.yaml', tool.line, 'true');
+  const run = await space.screen();
+  expect(run.records.map(({ outcome }) => outcome).toSorted()).toEqual(['cancelled', 'complete']);
+  expect([states(space), tool.pids()]).toEqual([['CANCELLED', 'COMPLETED'], []]);
+  expect(execaSync('grep', ['-rl', secret, space.root], { reject: false }).stdout).toBe('');
 });
 
 test('preemption, a failed node, a memory kill and scancel outrank exit code 0, and are not reused', async () => {
@@ -272,7 +321,7 @@ test('a job that scancel does not end is unconfirmed, and its outputs are quaran
   const space = cluster.study(
     `stages: { a: { tool: command, run: "echo half > out.txt; ${tool.line}", outputs: [out.txt] } }`,
     {
-      patience: '3s',
+      patience: '5s',
     },
   );
   space.inject('scancel', 'exec sleep 60');

@@ -204,7 +204,7 @@ export class Admission {
         live: this.liveParts(prepared),
       };
       store.open.add({ id: asked.id, owner: store.owner, body: JSON.stringify(draft) }, claim, seats);
-      const lease = account && this.budget?.charge(account, asked.id, rates);
+      const lease = account && this.budget?.charge(account, asked.id, rates, asked.backend !== 'local');
       return { kind: 'admitted', draft, lease };
     });
     if (decision?.kind !== 'admitted') return decision;

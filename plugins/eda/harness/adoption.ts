@@ -72,7 +72,8 @@ export class Adoptions {
     const job = { id: asked.id, folder: store.attemptFolder(asked.id) };
     // Its return could not be kept, so it is not waited for.
     if (asked.request.secrets || !backend.adopt) return backend.recover(job);
-    const lease = account && new Lease(store, account, asked.id, ratesOf(Number(asked.conditions.threads), seats));
+    const lease =
+      account && new Lease(store, account, asked.id, ratesOf(Number(asked.conditions.threads), seats), true);
     // Interrupting one study does not cancel another's jobs.
     const signal = asked.study === study.name ? this.control.signal : new AbortController().signal;
     const adopt = backend.adopt.bind(backend, job);

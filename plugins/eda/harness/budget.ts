@@ -63,12 +63,12 @@ export class Budget {
   }
 
   /** Part of the transaction that admits the attempt. */
-  charge(account: Account, attempt: string, rates: Rates): Lease {
+  charge(account: Account, attempt: string, rates: Rates, queued: boolean): Lease {
     const { ledger, owner } = this.store;
     if (this.spec.ledger === undefined) ledger.open(this.ledger, this.subject, owner);
     ledger.reserve(account, attempt, 'attempts', 1, 'admitted');
     ledger.settle(account, attempt, 'attempts', 1);
-    return new Lease(this.store, account, attempt, rates);
+    return new Lease(this.store, account, attempt, rates, queued);
   }
 
   /** The run came to its end, so the next one starts afresh. */
@@ -105,12 +105,21 @@ export class Lease {
     private readonly account: Account,
     private readonly attempt: string,
     private readonly rates: Rates,
+    /** It waits in a scheduler's queue, where it must not hold time that running attempts need. */
+    readonly queued: boolean,
   ) {
     for (const resource of RESOURCES) {
       if (rates[resource] && (account.own[resource] ?? account.study[resource]) !== undefined)
-        this.held.set(resource, 0);
+        this.held.set(resource, queued ? store.ledger.held(attempt, resource) : 0);
     }
-    this.renew({});
+    if (!queued) this.renew({});
+  }
+
+  /** A resource of which nothing is left, and nothing held that may come back. */
+  spent(): Resource | undefined {
+    return [...this.held.keys()].find((resource) =>
+      this.store.ledger.quotas(this.account, resource).some(({ free, held }) => free === 0 && held === 0),
+    );
   }
 
   get isBounded(): boolean {

@@ -153,7 +153,7 @@ export class Dispatcher implements Resolver {
         resumedFrom: checkpoint?.id,
       };
       const record = await (adopted
-        ? this.inherit(adopted, turn)
+        ? this.inherit(adopted, turn, prepared.stage.name)
         : this.attempt(prepared, turn, lineage, standing?.seq, checkpoint));
       if (record === 'look-again') continue;
       if (!record) return failed && ownAnswer(failed);
@@ -210,10 +210,11 @@ export class Dispatcher implements Resolver {
   private async inherit(
     adopted: Promise<AttemptRecord | undefined>,
     turn: Turn,
+    stage: string,
   ): Promise<AttemptRecord | 'look-again'> {
     turn.attempts--;
     this.admission.wake();
-    const record = await adopted;
+    const record = await adopted.finally(this.activity.begin(stage));
     if (record) return this.count(record);
     turn.attempts++;
     return 'look-again';

@@ -14,6 +14,9 @@ import type { Session } from './session.js';
 import { changedInMidRun } from './snapshot.js';
 import { isFileError, type Prepared } from './translate.js';
 
+/** How often a job that waits in a scheduler's queue looks whether its budget is spent. */
+const QUEUED_MS = 1_000;
+
 export interface Launch {
   prepared: Prepared;
   draft: Draft;
@@ -59,6 +62,12 @@ export async function underLease(
   let timer: NodeJS.Timeout | undefined;
   let spent: string | undefined;
   let failure: unknown;
+  const whileQueued = (): void => {
+    spent = lease?.spent();
+    if (spent) interrupt();
+    else timer = setTimeout(whileQueued, QUEUED_MS);
+  };
+  if (lease?.queued && lease.isBounded) whileQueued();
   const onUsage = (usage: Usage): void => {
     clearTimeout(timer);
     try {
@@ -79,8 +88,9 @@ export async function underLease(
   try {
     const ending = await follow({ signal: control.signal, onUsage: lease?.isBounded ? onUsage : undefined });
     if (failure) throw failure;
-    if (spent && ending?.cause.kind === 'cancelled') return { ...ending, cause: { kind: 'budget', resource: spent } };
-    return ending;
+    if (!spent || ending?.cause.kind !== 'cancelled') return ending;
+    if (!ending.unstarted) return { ...ending, cause: { kind: 'budget', resource: spent } };
+    return { ...ending, cause: { kind: 'refused', outcome: 'over-budget', detail: `the ${spent} budget is spent` } };
   } finally {
     clearTimeout(timer);
     signal.removeEventListener('abort', interrupt);

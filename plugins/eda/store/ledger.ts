@@ -84,7 +84,7 @@ export class Ledger {
     this.database.run('DELETE FROM open_ledgers WHERE ledger = ?', ledger);
   }
 
-  private held(attempt: string, resource: Resource): number {
+  held(attempt: string, resource: Resource): number {
     const sql = "SELECT total(iif(kind = 'reserve', amount, -amount)) FROM ledger WHERE attempt = ? AND resource = ?";
     return this.database.row<[number]>(sql, attempt, resource)?.[0] ?? 0;
   }

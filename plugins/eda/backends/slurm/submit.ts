@@ -50,13 +50,19 @@ export function resourceArgs(site: SlurmSite, job: Pick<Job, 'stage' | 'threads'
   return [...(site.args ?? []), ...(own?.args ?? []), ...given];
 }
 
+/** Slurm expands % in the whole path, unless it has a backslash, which then escapes the next character. */
+function literalPattern(path: string): string {
+  return path.includes('\\') ? path.replaceAll('\\', '\\\\') : path.replaceAll('%', '%%');
+}
+
 export function sbatchArgs(site: SlurmSite, job: Job): string[] {
+  const output = literalPattern(`${job.folder}/${OUTPUT}`);
   return [
     ...resourceArgs(site, job),
     `--job-name=${jobName(job.id)}`,
     `--chdir=${job.folder}`,
-    `--output=${OUTPUT}`,
-    `--error=${OUTPUT}`,
+    `--output=${output}`,
+    `--error=${output}`,
     '--export=ALL',
     // A second try is an attempt of its own, with a record.
     '--no-requeue',
