@@ -1,5 +1,6 @@
 import type { ExploreFlags } from './explore-command.js';
 import { collect, command, program } from './program.js';
+import type { QuestionFlags } from './question-commands.js';
 import type { StudyFlags } from './study-commands.js';
 import type { UpkeepFlags } from './upkeep-commands.js';
 
@@ -42,6 +43,58 @@ command(
   'check the view sets and pin their digests in views.lock',
   async (study: string, flags: StudyFlags) => (await studyCommands()).bindCommand(study, flags),
 );
+
+const questions = (): Promise<typeof import('./question-commands.js')> => import('./question-commands.js');
+
+for (const ofAttempt of [
+  command(
+    'log <attempt|study>',
+    'print what an attempt printed, following a running one',
+    async (subject: string, flags: QuestionFlags) => (await questions()).logCommand(subject, flags),
+  )
+    .option('--no-follow', 'do not wait for its end')
+    .option('--raw', 'print its bytes, control characters included'),
+  command(
+    'explain <attempt|study>',
+    'say why attempts ran, and what a number came from',
+    async (subject: string, flags: QuestionFlags) => (await questions()).explainCommand(subject, flags),
+  )
+    .option('--metric <name>', 'only this number, such as synth.area')
+    .option('--against <experiment>', "compare the requests with those of another job's results or export"),
+  command(
+    'replay <attempt|study>',
+    'run an attempt again from its record, and compare the bytes',
+    async (subject: string, flags: QuestionFlags) => (await questions()).replayCommand(subject, flags),
+  )
+    .option('--isolation <kind>', 'auto, bubblewrap, none or container:DIGEST')
+    .option('--backend <name>', 'where the tool runs'),
+  command(
+    'export <attempt|study>',
+    "write a folder that reproduces an attempt, or holds a study's records",
+    async (subject: string, flags: QuestionFlags) => (await questions()).exportCommand(subject, flags),
+  )
+    .option('--out <folder>', 'a new or empty folder')
+    .option('--everything', 'also what is confidential or may hold a secret'),
+]) {
+  ofAttempt
+    .option('--stage <name>', "the study's attempt at this stage")
+    .option('--candidate <filter>', 'that of the candidate with this name, or with values such as rows=4', collect);
+}
+command(
+  'diff <before> [after]',
+  'say what changed between two experiments, and fail on a regression',
+  async (before: string, after: string | undefined, flags: QuestionFlags) =>
+    (await questions()).diffCommand(before, after, flags),
+).option(
+  '--tolerance <limit>',
+  'how much worse a metric may get, such as synth.area=2%; or 2% for every objective',
+  collect,
+);
+command(
+  'report <experiment>',
+  'make the page and every table again, from an exported study',
+  async (experiment: string, flags: QuestionFlags) => (await questions()).reportCommand(experiment, flags),
+).option('--out <folder>', 'where to write them');
 
 const upkeepCommands = (): Promise<typeof import('./upkeep-commands.js')> => import('./upkeep-commands.js');
 

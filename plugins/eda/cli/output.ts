@@ -8,7 +8,7 @@ export const REFUSED = 2;
 
 const REFUSED_BY_SYSTEM = /^(EACCES|EPERM|EROFS|SQLITE_(CANTOPEN|READONLY|CORRUPT|NOTADB))/;
 
-export async function printPieces(pieces: Iterable<string>): Promise<void> {
+export async function printPieces(pieces: Iterable<string | Uint8Array>): Promise<void> {
   for (const piece of pieces) if (!process.stdout.write(piece)) await once(process.stdout, 'drain');
 }
 

@@ -91,8 +91,10 @@ export function combineMembers(stage: Stage, results: readonly RequestResult[]):
   };
 }
 
+type Returned = Pick<Answer, 'metrics' | 'outputs' | 'formal'>;
+
 /** The metrics and outputs in which a repeat is unlike the first return. */
-export function differences(first: Answer, again: Answer): string[] {
+export function differences(first: Returned, again: Returned): string[] {
   const metrics = Object.keys(first.metrics).filter(
     (name) => first.metrics[name]?.value !== again.metrics[name]?.value,
   );

@@ -180,7 +180,11 @@ async function ingest({ blobs, snapshot }: Session, path: string, input: Input):
   return entry;
 }
 
-async function gunzipped({ blobs, store }: Session, path: string, digest: Digest): Promise<Digest> {
+export async function gunzipped(
+  { blobs, store }: Pick<Session, 'blobs' | 'store'>,
+  path: string,
+  digest: Digest,
+): Promise<Digest> {
   const known = store.memo.get(`gunzip:${digest}`);
   if (known && blobs.has(known)) return known;
   const { createGunzip } = await import('node:zlib');

@@ -113,3 +113,32 @@ export interface RequestResult {
 export function isClean(result: RequestResult): boolean {
   return (result.outcome === 'complete' || result.outcome === 'formal') && result.metrics.violations?.value === 0;
 }
+
+/** One candidate's result of a stage, or of a member of it. */
+export interface Asking {
+  stage: string;
+  candidate: CandidateResult;
+  member?: Record<string, Value>;
+  result: RequestResult;
+}
+
+export function requestsOf(candidate: CandidateResult): Asking[] {
+  return Object.entries(candidate.stages).flatMap(
+    ([stage, own]) =>
+      own.members?.map((result): Asking => ({ stage, candidate, member: result.each, result })) ?? {
+        stage,
+        candidate,
+        result: own,
+      },
+  );
+}
+
+/** The result that another run has for the same candidate, stage and member. */
+export function counterpart(
+  other: CandidateResult | undefined,
+  stage: string,
+  member: Asking['member'],
+): RequestResult | undefined {
+  const result = other?.stages[stage];
+  return member ? result?.members?.find(({ each }) => JSON.stringify(each) === JSON.stringify(member)) : result;
+}

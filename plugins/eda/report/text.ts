@@ -95,3 +95,16 @@ export function budgetLeft(line: BudgetLine): string {
 function formatAmount(resource: BudgetLine['resource'], amount: number): string {
   return (resource === 'attempts' ? formatNumber : resource === 'storage' ? formatBytes : formatDuration)(amount);
 }
+
+/** `sta[corner=slow] of rows-4` */
+export function formatOrigin({
+  stage,
+  member,
+  candidate,
+}: {
+  stage: string;
+  member?: Record<string, Value>;
+  candidate: { name: string };
+}): string {
+  return plain(`${stage}${member ? `[${formatValues(member)}]` : ''} of ${candidate.name}`);
+}

@@ -29,7 +29,15 @@ export class History {
     this.database.run(
       `REPLACE INTO history
        VALUES (?, ?, ?, ?, ?, (SELECT ifnull(max(turn), 0) + 1 FROM history WHERE study = ?), ?, ?, ?)`,
-      ...[findings, id, study, Number(whole), run, study, ended, summary, cited],
+      findings,
+      id,
+      study,
+      Number(whole),
+      run,
+      study,
+      ended,
+      summary,
+      cited,
     );
   }
 
