@@ -1,3 +1,4 @@
+import type { ServeFlags } from './cache-commands.js';
 import type { ExploreFlags } from './explore-command.js';
 import { collect, command, program } from './program.js';
 import type { QuestionFlags } from './question-commands.js';
@@ -22,6 +23,7 @@ for (const narrowable of [
     .option('--rerun <stage>', "supersede this stage's returns with new attempts", collect)
     .option('--jobs <count>', 'how many tools run at once')
     .option('--isolation <kind>', 'auto, bubblewrap, none or container:DIGEST')
+    .option('--skip-remote-cache', 'neither read nor write the remote cache')
     .option('--backend <name>', 'where tools run: local or slurm');
 }
 
@@ -112,6 +114,20 @@ command('gc', 'free blobs, least recently used first, and keep the records', asy
 )
   .option('--max-size <size>', 'free until blobs and images take no more than this, such as 20GiB')
   .option('--max-age <time>', 'free what has not been used for this long, such as 30d');
+
+const cacheCommands = (): Promise<typeof import('./cache-commands.js')> => import('./cache-commands.js');
+
+command('serve-cache <folder>', 'serve a remote cache to nx-eda and Nx', async (folder: string, flags: ServeFlags) =>
+  (await cacheCommands()).serveCacheCommand(folder, flags),
+)
+  .option('--host <address>', 'the address to listen on', '127.0.0.1')
+  .option('--port <number>', 'the port to listen on, or 0 for any', '7420')
+  .option('--max-size <size>', 'the largest entry', '8GiB');
+command(
+  'keygen <file>',
+  'write a private key that signs cache entries, and print its public key',
+  async (file: string, flags: { json?: boolean }) => (await cacheCommands()).keygenCommand(file, flags),
+);
 
 // A reader such as `head` may leave early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

@@ -17,13 +17,25 @@ export interface StudyFlags {
   jobs?: string | number;
   isolation?: string;
   backend?: string;
+  skipRemoteCache?: boolean;
   cwd?: string;
   env?: NodeJS.ProcessEnv;
 }
 
-export function optionsOf({ stage, candidate, rerun, jobs, isolation, backend, cwd, env }: StudyFlags): StudyOptions {
+export function optionsOf({
+  stage,
+  candidate,
+  rerun,
+  jobs,
+  isolation,
+  backend,
+  skipRemoteCache,
+  cwd,
+  env,
+}: StudyFlags): StudyOptions {
   const given = Object.entries({ jobs, isolation, backend }).filter(([, value]) => value !== undefined);
   const site = Object.fromEntries(given.map(([name, value]) => [name, optionFromText(String(value))])) as SiteOptions;
+  if (skipRemoteCache) site.remote = false;
   return { cwd, env, site, stage, candidates: candidate, rerun: rerun?.flatMap((names) => names.split(',')) };
 }
 

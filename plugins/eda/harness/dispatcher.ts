@@ -11,6 +11,7 @@ import { abandon, conclude, isReparsable, limitReason, type Conclusion } from '.
 import { askedFor, askedOf, refusal, type Lineage } from './draft.js';
 import { launch } from './launch.js';
 import { recoverAttempts } from './recover.js';
+import type { Share, Sharing } from './remote/sharing.js';
 import { gaveUpUnderOtherLimits, knownReading, lookUp, missOf, reparse } from './reuse.js';
 import type { Session } from './session.js';
 import type { Prepared } from './translate.js';
@@ -41,6 +42,7 @@ export class Dispatcher implements Resolver {
   readonly activity = new Activity();
   private readonly adoptions: Adoptions;
   private recovering?: Promise<void>;
+  private sharingOnce?: Promise<Sharing | undefined>;
 
   constructor(
     private readonly session: Session,
@@ -62,6 +64,7 @@ export class Dispatcher implements Resolver {
   async close(): Promise<void> {
     await this.recovering;
     await this.adoptions.close();
+    await (await this.sharingOnce)?.close();
   }
 
   turn(rank: number, stage: string, attempts: number): Turn {
@@ -80,8 +83,9 @@ export class Dispatcher implements Resolver {
   }
 
   async resolve(prepared: Prepared, turn: Turn, repeat: number, first?: Answer): Promise<Answer | undefined> {
+    const share = (await (this.sharingOnce ??= this.session.openSharing(this.control)))?.of(prepared, repeat, first);
     const slot = `${prepared.key}/${repeat}${this.rerun.has(prepared.stage.name) ? '/rerun' : ''}`;
-    let answer = await this.once(slot, prepared, turn, repeat, first);
+    let answer = await this.once(slot, prepared, turn, repeat, first, share);
     // The same request may be asked with other limits, or under another stage's budget.
     if (answer && this.mayEndOtherwise(answer, prepared)) {
       answer = await this.once(
@@ -90,8 +94,10 @@ export class Dispatcher implements Resolver {
         turn,
         repeat,
         first,
+        share,
       );
     }
+    if (answer) share?.offer(answer);
     if (!answer || answer.parser === prepared.parserKey || answer.status.parser === 'not-run') return answer;
     const original = this.session.store.records.get(answer.attempt);
     if (!original || !isReparsable(original)) return answer;
@@ -120,28 +126,45 @@ export class Dispatcher implements Resolver {
     turn: Turn,
     repeat: number,
     first?: Answer,
+    share?: Share,
   ): Promise<Answer | undefined> {
     const known = this.shared.get(slot);
     if (known) {
       this.admission.share(turn, known.turn);
       return known.answer;
     }
-    const answer = this.obtain(prepared, turn, repeat, first);
+    const answer = this.obtain(prepared, turn, repeat, first, share);
     this.shared.set(slot, { turn, answer });
     return answer;
   }
 
-  private async obtain(prepared: Prepared, turn: Turn, repeat: number, first?: Answer): Promise<Answer | undefined> {
+  private async obtain(
+    prepared: Prepared,
+    turn: Turn,
+    repeat: number,
+    first?: Answer,
+    share?: Share,
+  ): Promise<Answer | undefined> {
     const { session } = this;
     const { key, options } = prepared;
     const policy = retryPolicy(options);
     const forced = this.rerun.has(prepared.stage.name);
     let failed: AttemptRecord | undefined;
+    let fetched: { attempt?: string } | undefined;
     for (let retries = 0; ;) {
       const adopted = !failed && this.adoptions.claim(key, repeat);
       const standing = prepared.isolation.reusable ? session.store.records.standing(key, repeat) : undefined;
-      const found = adopted || forced || (failed && !standing?.complete) ? {} : lookUp(session, prepared, standing);
-      if ('record' in found) return this.reuse(found.record, found.original);
+      const found =
+        adopted || forced || (failed && !standing?.complete)
+          ? {}
+          : (share?.distrust(standing) ?? lookUp(session, prepared, standing));
+      if ('record' in found)
+        return this.reuse(found.record, found.original, found.original.id === fetched?.attempt ? 'remote' : 'local');
+      // A rerun asks too, so that its record links to the team's return, which it supersedes.
+      if (share && !fetched && !adopted) {
+        fetched = { attempt: await share.fetch(standing) };
+        continue;
+      }
 
       const superseded = standing?.complete ? standing.record?.id : undefined;
       const checkpoint = this.checkpointFor(prepared, failed, !forced && repeat === 0 && !superseded);
@@ -172,7 +195,7 @@ export class Dispatcher implements Resolver {
     }
   }
 
-  private reuse(record: AttemptRecord, original: AttemptRecord): Answer {
+  private reuse(record: AttemptRecord, original: AttemptRecord, source: Answer['source']): Answer {
     const { cited, store } = this.session;
     cited.add(record.id).add(original.id);
     for (
@@ -184,7 +207,7 @@ export class Dispatcher implements Resolver {
     }
     const [key = '', { wallMs }] = [record.key, original.cost];
     this.reused.set(key, (this.reused.get(key) ?? 0) + (typeof wallMs === 'number' ? wallMs : 0));
-    return answerOf(record, 'local');
+    return answerOf(record, source);
   }
 
   /** The newest checkpoint under the same key: that of the attempt being retried, or of an earlier run's failure. */

@@ -5,6 +5,7 @@ import { answerOf, type Answer, type Resolver } from './answer.js';
 import { Budget } from './budget.js';
 import { OPEN, type Evaluation } from './evaluation.js';
 import { Past, type Why } from './past.js';
+import type { Share, Sharing } from './remote/sharing.js';
 import { lookUp, missOf } from './reuse.js';
 import type { Selection } from './selection.js';
 import type { Session } from './session.js';
@@ -28,6 +29,8 @@ export interface Plan {
 export interface StagePlan {
   run: number;
   reuse: number;
+  /** How many of `reuse` would come from the remote cache, if any would. */
+  remote?: number;
   /** Requests of candidates that can be known only once an earlier stage has run. */
   later: number;
   gated: number;
@@ -45,7 +48,8 @@ export interface PlannedRequest extends Pick<Origin, 'stage' | 'member'>, Why {
 /** What a run would do, from the store as it is. Starts no tool and writes no record. */
 export async function planStudy(session: Session, selection: Selection): Promise<Plan> {
   const { study, store } = session;
-  const planner = new Planner(session, selection);
+  const sharing = await session.openSharing();
+  const planner = new Planner(session, selection, sharing);
   const problems = new Map<string, Plan['problems'][number]>();
   const count = ({ results }: Evaluation): void => {
     for (const [stage, { members, ...own }] of Object.entries(results)) {
@@ -64,6 +68,7 @@ export async function planStudy(session: Session, selection: Selection): Promise
   await walkCandidates({ session, resolver: planner, stages: selection.stages }, selection.candidates, count, (error) =>
     errors.push(error),
   );
+  await sharing?.close();
   if (errors.length > 0) throw errors[0];
   return {
     format: 1,
@@ -80,13 +85,14 @@ export async function planStudy(session: Session, selection: Selection): Promise
 class Planner implements Resolver {
   readonly stages: Record<string, StagePlan> = {};
   readonly requests: PlannedRequest[] = [];
-  private readonly answers = new Map<string, Answer | undefined>();
+  private readonly answers = new Map<string, Promise<Answer | undefined>>();
   private readonly counted = new Set<string>();
   private readonly past: Past;
 
   constructor(
     private readonly session: Session,
     private readonly selection: Selection,
+    private readonly sharing?: Sharing,
   ) {
     this.past = new Past(session.store, session.study.name);
     for (const { name, run } of selection.stages.values()) {
@@ -104,28 +110,34 @@ class Planner implements Resolver {
 
   refuse(): undefined {}
 
-  async resolve(prepared: Prepared, _turn: Turn, repeat: number): Promise<Answer | undefined> {
+  async resolve(prepared: Prepared, _turn: Turn, repeat: number, first?: Answer): Promise<Answer | undefined> {
+    const share = this.sharing?.of(prepared, repeat, first);
     const slot = `${prepared.key}/${repeat}`;
     const reading = `${slot}/${prepared.parserKey}`;
-    if (!this.answers.has(reading)) this.answers.set(reading, this.answer(prepared, repeat, slot));
-    const answer = this.answers.get(reading);
+    if (!this.answers.has(reading)) this.answers.set(reading, this.answer(prepared, repeat, slot, share));
+    const answer = await this.answers.get(reading);
     // It comes back as open, like those that wait for an earlier stage, but is not one of them.
     if (!answer && repeat === 0) (this.stages[prepared.stage.name] as StagePlan).later--;
     return answer;
   }
 
-  private answer(prepared: Prepared, repeat: number, slot: string): Answer | undefined {
+  private async answer(prepared: Prepared, repeat: number, slot: string, share?: Share): Promise<Answer | undefined> {
     const { key, stage, origin, isolation } = prepared;
     const plan = this.stages[stage.name] as StagePlan;
     const forced = this.selection.rerun.has(stage.name);
-    const found =
+    const standing = this.session.store.records.standing(key, repeat);
+    const local =
       forced || !isolation.reusable
         ? { miss: missOf(prepared, forced) }
-        : lookUp(this.session, prepared, this.session.store.records.standing(key, repeat));
+        : (share?.distrust(standing) ?? lookUp(this.session, prepared, standing));
+    const remote =
+      share && !forced && !('record' in local) ? lookUp(this.session, prepared, await share.preview()) : {};
+    const found = 'record' in remote ? remote : local;
     const isNew = this.counted.size < this.counted.add(slot).size;
     if ('record' in found) {
       if (isNew) plan.reuse++;
-      return answerOf(found.record, 'local');
+      if (isNew && found === remote) plan.remote = (plan.remote ?? 0) + 1;
+      return answerOf(found.record, found === remote ? 'remote' : 'local');
     }
     if (!isNew) return undefined;
     plan.run++;

@@ -1,6 +1,7 @@
 import { statfsSync } from 'node:fs';
 import { relative } from 'node:path';
 import { sandboxProblem } from '../backends/bubblewrap.js';
+import { remoteOf } from '../harness/site.js';
 import { requirementsOf, type Requirement } from '../harness/upkeep/requirements.js';
 import { statusOf } from '../harness/upkeep/status.js';
 import { formatBytes } from '../report/text.js';
@@ -39,7 +40,7 @@ export interface Patient {
 export type Check = (patient: Patient) => Diagnosis[] | Promise<Diagnosis[]>;
 
 /** By area, in the order in which they are shown. One that does not apply to the site returns nothing. */
-const CHECKS: Record<string, Check> = { sandbox, tools, seats, cluster, cache };
+const CHECKS: Record<string, Check> = { sandbox, tools, seats, cluster, cache, remote };
 
 /** Checks that this host can run the workspace's studies. Runs no tool. */
 export async function doctor(options: WorkspaceOptions = {}): Promise<DoctorReport> {
@@ -136,6 +137,20 @@ function seats({ studies, store, workspace: { site } }: Patient): Diagnosis[] {
       return { state: 'problem', message: `${by} needs ${count} of ${feature}, and the site has ${total}`, mend };
     return { state: 'ok', message: `${feature}: ${held[feature]?.held ?? 0} of ${total} held` };
   });
+}
+
+async function remote({ workspace, store }: Patient): Promise<Diagnosis[]> {
+  if (!remoteOf(workspace.site, workspace.env)) return [];
+  const { probeRemote } = await import('../harness/remote/diagnose.js');
+  try {
+    const { use, problem } = await probeRemote(workspace, store.blobs);
+    return [
+      problem ? { state: 'problem', message: `${use}. It cannot be used: ${problem}` } : { state: 'ok', message: use },
+    ];
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    return [{ state: 'problem', message: error.message }];
+  }
 }
 
 const LOW_DISK_BYTES = 1 << 30;

@@ -1,10 +1,18 @@
 import { dirname, join, relative } from 'node:path';
-import type { CreateNodes, CreateNodesResult } from '@nx/devkit';
+import type { CreateNodes, CreateNodesResult, PreTasksExecution } from '@nx/devkit';
 import { siteSchema, type SiteOptions } from '../harness/site.js';
 import { findStudies, outline, STUDY_FILE } from '../library/studies.js';
 import { projectsOf } from './projects.js';
 
 export const name = 'nx-eda';
+
+/** Nx keeps this flag to itself, but passes on to tasks what this hook puts in the environment. */
+export const preTasksExecution: PreTasksExecution = (_options, { argv }) => {
+  const skips = argv.some(
+    (word, index) => /^--(skip|disable)(-remote-cache|RemoteCache)(=true)?$/.test(word) && argv[index + 1] !== 'false',
+  );
+  if (skips) process.env.NX_SKIP_REMOTE_CACHE = 'true';
+};
 
 /** Makes each study a project. A broken file or option must not break the graph: its own targets report it. */
 export const createNodes: CreateNodes<SiteOptions> = [

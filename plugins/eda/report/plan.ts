@@ -31,10 +31,10 @@ export function formatPlan(plan: Plan): string {
   const width = Math.max(0, ...Object.keys(plan.stages).map((name) => name.length));
   let [atLeastMs, atMostMs] = [0, 0];
   const untimed: string[] = [];
-  for (const [name, { run, reuse, later, gated, wallMsEach }] of Object.entries(plan.stages)) {
+  for (const [name, { run, reuse, remote, later, gated, wallMsEach }] of Object.entries(plan.stages)) {
     const parts = [
       `${run} to run`,
-      `${reuse} to reuse`,
+      `${reuse} to reuse${remote ? ` (${remote} from the remote cache)` : ''}`,
       later > 0 && `${later} known once earlier stages have run`,
       gated > 0 && `${gated} gated`,
     ];

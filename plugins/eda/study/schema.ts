@@ -149,6 +149,9 @@ export const studyShape = {
   baseline: point.optional().describe('The candidate that is admitted first, and that `baseline.` reads.'),
   corners: z.record(z.string(), cornerSchema).optional(),
   views: z.record(stageName, viewSetSchema).optional(),
+  confidential: listOf(z.string().min(1))
+    .optional()
+    .describe('Files, folders or globs. Nothing derived from them goes to a remote cache that is not authorised.'),
   stages: z.record(stageName, z.looseObject(structureShape)),
   budget: budgetSchema.optional(),
   objectives: z.strictObject({ minimize: conditions.optional(), maximize: conditions.optional() }).optional(),

@@ -31,6 +31,8 @@ export interface Study {
   points: Points;
   corners: Record<string, CornerSpec>;
   views: Map<string, Template<ViewSetSpec>>;
+  /** Files, folders and globs, less those with a variable that is not set here. */
+  confidential: readonly string[];
   /** In an order in which they can run. */
   stages: readonly Stage[];
   budget?: Budget;
@@ -65,6 +67,12 @@ export async function loadStudy(path: string, workspace: string, env: NodeJS.Pro
     template.check({});
     views.set(set, template);
   }
+
+  const confidential = (spec.confidential ?? []).flatMap((written, index) => {
+    const context = { document, path: ['confidential', index], names: new Map(), env, isVerbatim: () => false };
+    const template = new Template(written, z.string(), context);
+    return template.unset ? [] : template.resolve({});
+  });
 
   const points = await readPoints(spec, document, workspace, folder);
   const context = {
@@ -108,6 +116,7 @@ export async function loadStudy(path: string, workspace: string, env: NodeJS.Pro
     points,
     corners: spec.corners ?? {},
     views,
+    confidential,
     stages,
     budget: spec.budget,
     objectives,

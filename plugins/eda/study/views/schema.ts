@@ -32,6 +32,10 @@ export const viewSetSchema = z
       .refine((load) => load >= 0, 'must not be negative')
       .optional()
       .describe("The load on the design's outputs, such as 10fF."),
+    confidential: z
+      .boolean()
+      .optional()
+      .describe('Nothing derived from this set goes to a remote cache that is not authorised.'),
     waive: z
       .record(name, z.string().min(1, 'expected the reason for the waiver'))
       .optional()
