@@ -14,6 +14,8 @@ export interface LogOptions extends SubjectOptions {
   follow?: boolean;
   /** Gets the bytes as they come, and the result then has no `text`. */
   onData?(bytes: Buffer): Promise<void> | void;
+  /** Only these bytes of it. */
+  range?: { start: number; length: number };
   /** Aborting it stops following. */
   signal?: AbortSignal;
 }
@@ -43,11 +45,13 @@ export async function log(subject: string, options: LogOptions = {}): Promise<At
 async function stream(
   store: Store,
   id: string,
-  { follow = true, signal, onData }: LogOptions,
+  { follow = true, signal, onData, range }: LogOptions,
 ): Promise<Pick<AttemptLog, 'attempt' | 'outcome' | 'reason'>> {
-  let sent = 0;
+  let sent = range?.start ?? 0;
+  const end = range ? range.start + range.length - 1 : Infinity;
   const sendRest = async (path: string): Promise<void> => {
-    for await (const bytes of createReadStream(path, { start: sent }) as AsyncIterable<Buffer>) {
+    if (sent > end) return;
+    for await (const bytes of createReadStream(path, { start: sent, end }) as AsyncIterable<Buffer>) {
       sent += bytes.length;
       await onData?.(bytes);
     }
