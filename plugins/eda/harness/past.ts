@@ -37,9 +37,11 @@ export class Past {
     const [failed] = records.withKey(key, RECENT, this.before);
     if (failed)
       return { reason: `its last attempt ended as ${failed.outcome}`, since: failed.attempt, differences: [] };
-    const own = records
+    const tried = records
       .recent(this.study, origin.stage, RECENT * members, origin.candidate.id, this.before)
-      .filter(({ outcome, member }) => isReturn(outcome) && JSON.stringify(member) === JSON.stringify(origin.member));
+      .filter(({ member }) => JSON.stringify(member) === JSON.stringify(origin.member));
+    const returned = tried.filter(({ outcome }) => isReturn(outcome));
+    const own = returned.length > 0 ? returned : tried.slice(0, 1);
     const [nearest] = (own.length > 0 ? own : this.returns(origin.stage))
       .flatMap((record) =>
         record.request ? [{ record, differences: diffRequests(record.request, request, digests) }] : [],
@@ -48,7 +50,7 @@ export class Past {
     if (!nearest) return { reason: 'it has never run', differences: [] };
     const reason =
       own.length > 0
-        ? 'it differs from its last return'
+        ? `it differs from its last ${returned.length > 0 ? 'return' : `attempt, which ended as ${nearest.record.outcome}`}`
         : `it is new, and differs from that of ${nearest.record.candidate.name}`;
     return { reason, since: nearest.record.attempt, differences: nearest.differences };
   }
