@@ -105,17 +105,18 @@ objectives: { minimize: [max(fine.value)] }`,
   it('charges a shared request once, keeps to a list of candidates and ends when it has tried them all', async () => {
     const ws = study(
       `
-candidates: [{ a: 1, b: 1 }, { a: 1, b: 2 }, { a: 2, b: 3 }, { a: 2, b: 4 }, { a: 2, b: 5 }]
+candidates: [{ a: 1, b: 1 }, { a: 1, b: 2 }, { a: 2, b: 3 }, { a: 2, b: 4 }, { a: 2, b: 5 }, { a: 3, b: 0 }]
 stages:
   build: { tool: command, run: echo $a }
-  model: { tool: formula, metrics: { b2: b * 2 } }`,
+  model: { tool: formula, metrics: { rate: 1 / b } }`,
       {},
       open,
     );
     const { exitCode, stdout } = await ws.cli('explore', 's', '--budget=2');
     expect(exitCode).toBe(0);
-    expect(stdout.replaceAll('\n', ' ')).toMatch(/random search of 5 points, .* no more candidates. It made 2 of 2/);
+    expect(stdout.replaceAll('\n', ' ')).toMatch(/random search of 6 points, .* no more candidates. It made 2 of 2/);
     expect(stdout).toMatch(/build +5 clean/);
+    expect(stdout).toContain('left out points at which model fails, such as a-3_b-0');
   });
 
   it('stops at a failure that says nothing of the design, and fails if no candidate comes through', async () => {

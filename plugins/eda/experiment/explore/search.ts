@@ -39,6 +39,7 @@ export class Searcher implements Chooser {
   /** By id, in the order in which they were first sent to a tool. */
   private readonly trials = new Map<string, Trial>();
   private readonly ruledOut = new Set<string>();
+  private readonly warnedOf = new Set<string>();
   private pool: Trial[] = [];
   private halt?: string;
   private foundNone = false;
@@ -154,8 +155,17 @@ export class Searcher implements Chooser {
       if (fresh.size === 0) return;
       for (const trial of await this.evaluate(course, [...fresh.values()], 0)) {
         if (trial.isViable) pool.set(candidateOf(trial).id, trial);
-        else this.ruledOut.add(candidateOf(trial).id);
+        else this.ruleOut(course, trial);
       }
+    }
+  }
+
+  private ruleOut({ session }: Errand, { evaluation: { candidate, results } }: Trial): void {
+    this.ruledOut.add(candidate.id);
+    for (const [stage, { outcome, reason }] of Object.entries(results)) {
+      if (isReturn(outcome) || outcome === 'gated' || outcome === 'blocked' || this.warnedOf.has(stage)) continue;
+      this.warnedOf.add(stage);
+      session.warnings.add(`The search left out points at which ${stage} fails, such as ${candidate.name}: ${reason}`);
     }
   }
 
