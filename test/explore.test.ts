@@ -131,7 +131,7 @@ stages:
     );
     expect([outage.exitCode, missing.exitCode, shut.exitCode]).toEqual([1, 1, 1]);
     expect([outage.names.length, outage.search.ended]).toEqual([4, 'a request ended as infrastructure-failure']);
-    expect([missing.names.length, missing.search.ended]).toEqual([8, 'build cannot be set up']);
+    expect([missing.names.length, missing.search.ended]).toEqual([12, 'build cannot be set up']);
     expect([shut.search.ruledOut, shut.reason]).toEqual([99, 'no candidate came through every stage clean']);
   });
 

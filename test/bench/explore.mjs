@@ -9,7 +9,8 @@ import { paretoFront } from '../../dist/plugins/eda/experiment/front.js';
 import { explore, screen } from '../../dist/plugins/eda/index.js';
 
 const SEEDS = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10];
-const [GOAL, SHARE] = [0.95, 0.2];
+/** Shares of the sweep's hypervolume to reach, and the share of its syntheses that a search is first given. */
+const [GOALS, SHARE] = [[0.95, 0.99], 0.2];
 /** The reference point lies this far from the front's best value, where its worst value is 1. */
 const REFERENCE = 1.1;
 
@@ -56,9 +57,11 @@ async function measure(study, cwd) {
   if (!sweep.passed) throw new Error(`the sweep of ${study} failed: ${sweep.reason}`);
   const [all, shareOf] = [syntheses(sweep.candidates), yardstick(sweep)];
   const allowed = Math.floor(SHARE * all);
-  console.log(`${study}: ${all} syntheses, ${paretoFront(sweep).length} candidates on the front`);
+  console.log(
+    `${study}: ${all} syntheses, ${new Set(paretoFront(sweep).map(({ objectives }) => JSON.stringify(objectives))).size} distinct points on the front`,
+  );
   for (const strategy of ['guided', 'random']) {
-    const [shares, needs] = [[], []];
+    const [shares, needs] = [[], GOALS.map(() => [])];
     for (const seed of SEEDS) {
       const search = async (budget) => {
         const { candidates, counts } = await explore(study, { cwd, strategy, seed, budget });
@@ -68,14 +71,16 @@ async function measure(study, cwd) {
       let candidates = await search(allowed);
       shares.push(shareOf(candidates));
       // A larger budget continues the same sequence, so a prefix is what a smaller one would have found.
-      if (shares.at(-1) < GOAL) candidates = await search(all);
-      const last = candidates.findIndex((_, index) => shareOf(candidates.slice(0, index + 1)) >= GOAL);
-      needs.push(last < 0 ? Infinity : syntheses(candidates.slice(0, last + 1)));
+      for (let budget = allowed; budget < all && shareOf(candidates) < Math.max(...GOALS);) {
+        candidates = await search((budget *= 2.5) < all ? Math.floor(budget) : all);
+      }
+      for (const [index, goal] of GOALS.entries()) {
+        const last = candidates.findIndex((_, end) => shareOf(candidates.slice(0, end + 1)) >= goal);
+        needs[index].push(last < 0 ? Infinity : syntheses(candidates.slice(0, last + 1)));
+      }
     }
-    console.log(
-      `  ${strategy}: ${spread(shares, percent)} of the hypervolume with ${allowed} syntheses;`,
-      `${percent(GOAL)} takes ${spread(needs, String)}, ${percent(median(needs) / all)} of the sweep`,
-    );
+    const takes = GOALS.map((goal, index) => `${percent(goal)} takes ${spread(needs[index], String)}`);
+    console.log(`  ${strategy}: ${allowed} syntheses reach ${spread(shares, percent)}; ${takes.join('; ')}`);
   }
 }
 

@@ -16,7 +16,9 @@ import type { SearchSettings } from './settings.js';
 type Errand = Course & { fail(error: unknown): void };
 
 /** Candidates drawn at random before the guide has a say. */
-const OPENING = 8;
+const OPENING = 4;
+/** So many setup failures of a stage, and no return, end the search. */
+const HOPELESS = 12;
 /** What the guide chooses from in a round: fresh draws, variations of the best, and the runners-up of the last round. */
 const POOL = { fresh: 600, near: 400, kept: 50 };
 /** Where gates let few points through, a round makes do with those found among so many. */
@@ -177,9 +179,9 @@ export class Searcher implements Chooser {
       if (accident) this.halt ??= `a request ended as ${accident}`;
     }
     // A missing tool or a stale view would fail all the rest in the same way.
-    for (const stage of this.trials.size >= OPENING ? this.rungs[rung]!.own : []) {
+    for (const stage of this.rungs[rung]!.own) {
       const outcomes = [...this.trials.values()].flatMap(({ evaluation }) => evaluation.results[stage]?.outcome ?? []);
-      if (outcomes.filter((outcome) => outcome === 'setup-failure').length >= OPENING && !outcomes.some(isReturn))
+      if (outcomes.filter((outcome) => outcome === 'setup-failure').length >= HOPELESS && !outcomes.some(isReturn))
         this.halt ??= `${stage} cannot be set up`;
     }
     this.hooks.onBatch?.(this.report());
