@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, readdirSync, renameSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, renameSync } from 'node:fs';
 import { execaSync } from 'execa';
 import { afterAll, beforeEach, expect, test } from 'vitest';
 import { sleepers, until } from './support/processes.js';
@@ -81,8 +81,9 @@ stages:
   space.env.NODE_DEBUG = 'esm';
   const local = await space.screen('s', '--backend=local', '--rerun=cheap');
   expect(local.counts).toMatchObject({ executed: 2, reused: 3 });
-  expect(local.stderr).toContain('/backends/local.js');
-  expect(local.stderr.includes('/backends/slurm/')).toBe(false);
+  const modules = [...new Set(local.stderr.match(/file:\/\/\S+\/dist\/\S+\.js/g))];
+  const loaded = (text: string) => modules.filter((url) => readFileSync(new URL(url), 'utf8').includes(text));
+  expect([loaded('launcher.js').length, loaded('scancel')]).toEqual([1, []]);
 });
 
 test('a run that is killed between sbatch and its note of the job leaves one job', async () => {
