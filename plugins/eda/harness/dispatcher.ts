@@ -10,6 +10,7 @@ import type { Budget } from './budget.js';
 import { abandon, conclude, isReparsable, limitReason, type Conclusion } from './conclude.js';
 import { askedFor, askedOf, refusal, type Lineage } from './draft.js';
 import { launch } from './launch.js';
+import { openSharing } from './open-sharing.js';
 import { recoverAttempts } from './recover.js';
 import type { Share, Sharing } from './remote/sharing.js';
 import { gaveUpUnderOtherLimits, knownReading, lookUp, missOf, reparse } from './reuse.js';
@@ -83,7 +84,7 @@ export class Dispatcher implements Resolver {
   }
 
   async resolve(prepared: Prepared, turn: Turn, repeat: number, first?: Answer): Promise<Answer | undefined> {
-    const share = (await (this.sharingOnce ??= this.session.openSharing(this.control)))?.of(prepared, repeat, first);
+    const share = (await (this.sharingOnce ??= openSharing(this.session, this.control)))?.of(prepared, repeat, first);
     const slot = `${prepared.key}/${repeat}${this.rerun.has(prepared.stage.name) ? '/rerun' : ''}`;
     let answer = await this.once(slot, prepared, turn, repeat, first, share);
     // The same request may be asked with other limits, or under another stage's budget.

@@ -4,6 +4,7 @@ import type { Turn } from './admission.js';
 import { answerOf, type Answer, type Resolver } from './answer.js';
 import { Budget } from './budget.js';
 import { OPEN, type Evaluation } from './evaluation.js';
+import { openSharing } from './open-sharing.js';
 import { Past, type Why } from './past.js';
 import type { Share, Sharing } from './remote/sharing.js';
 import { lookUp, missOf } from './reuse.js';
@@ -48,7 +49,7 @@ export interface PlannedRequest extends Pick<Origin, 'stage' | 'member'>, Why {
 /** What a run would do, from the store as it is. Starts no tool and writes no record. */
 export async function planStudy(session: Session, selection: Selection): Promise<Plan> {
   const { study, store } = session;
-  const sharing = await session.openSharing();
+  const sharing = await openSharing(session);
   const planner = new Planner(session, selection, sharing);
   const problems = new Map<string, Plan['problems'][number]>();
   const count = ({ results }: Evaluation): void => {

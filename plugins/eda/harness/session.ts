@@ -9,8 +9,7 @@ import type { Study } from '../study/study.js';
 import type { Views } from '../study/views/views.js';
 import type { FileSources } from './files.js';
 import { Placement } from './placement.js';
-import type { Sharing } from './remote/sharing.js';
-import { backendOf, remoteOf, type Site } from './site.js';
+import { backendOf, type Site } from './site.js';
 import { Snapshot } from './snapshot.js';
 import { Sweeper } from './sweeper.js';
 
@@ -101,11 +100,6 @@ export class Session implements FileSources {
 
   views(): Promise<Views> {
     return (this.viewsOnce ??= this.openViews());
-  }
-
-  /** Undefined without a remote cache. Whoever opens it closes it. */
-  async openSharing(control?: ConstructorParameters<typeof Sharing>[1]): Promise<Sharing | undefined> {
-    return remoteOf(this.site, this.env) && new (await import('./remote/sharing.js')).Sharing(this, control);
   }
 
   async close(): Promise<void> {
