@@ -167,8 +167,8 @@ export class Admission {
     return asked.backend === 'local' ? Math.min(prepared.options.threads ?? 1, this.session.site.jobs) : 1;
   }
 
-  private ended({ prepared: { limits }, asked }: Ticket): Decision | undefined {
-    if (this.signal.aborted) return { kind: 'interrupted' };
+  private ended({ prepared: { limits, signal }, asked }: Ticket): Decision | undefined {
+    if (this.signal.aborted || signal?.aborted) return { kind: 'interrupted' };
     if (limits.deadline !== undefined && Date.now() >= limits.deadline) return { kind: 'expired', limit: 'deadline' };
     const late = limits.queueMs !== undefined && Date.now() - Date.parse(asked.queued) > limits.queueMs;
     return late ? { kind: 'expired', limit: 'queue-wait' } : undefined;
@@ -230,9 +230,9 @@ export class Admission {
     return attempts;
   }
 
-  private liveParts({ imageName, imageNeeds, isolation, inputs }: Prepared): Draft['live'] {
+  private liveParts({ imageName, imageNeeds, isolation, inputs, snapshot }: Prepared): Draft['live'] {
     const hosts = [...inputs.values()].flatMap((input) => (input.live ? [input.host] : []));
-    const folders = Object.fromEntries(hosts.map((host) => [host, this.session.snapshot.tree(host).stamp]));
+    const folders = Object.fromEntries(hosts.map((host) => [snapshot.source(host), snapshot.tree(host).stamp]));
     return { image: imageName, needs: imageNeeds, sandboxed: isolation.sandboxed, folders };
   }
 }

@@ -1,5 +1,4 @@
 import { join, resolve } from 'node:path';
-import { Digests } from '../../../cache/digests.js';
 import type { PathOption } from '../../../tools/options.js';
 import { namesInRequests } from '../study/link.js';
 import type { Candidate } from '../study/space.js';
@@ -9,7 +8,7 @@ import { identity } from '../study/values.js';
 import { viewPaths } from '../study/views/schema.js';
 import { RequestFiles } from './files.js';
 import { Placement } from './placement.js';
-import { Snapshot } from './snapshot.js';
+import type { Snapshot } from './snapshot.js';
 import { invoke } from './translate.js';
 
 const MOST_TRANSLATIONS = 200;
@@ -20,10 +19,9 @@ const MOST_TRANSLATIONS = 200;
  */
 export function declaredInputs(
   study: Study,
-  results: string,
+  snapshot: Snapshot,
   env: NodeJS.ProcessEnv,
 ): (stage: Stage, candidates: readonly Candidate[]) => Set<string> {
-  const snapshot = new Snapshot(new Digests(new Map()), results);
   const sources = {
     snapshot,
     placement: new Placement(study, study.variables),

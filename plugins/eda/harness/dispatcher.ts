@@ -37,7 +37,10 @@ export class Dispatcher implements Resolver {
   readonly executed = new Set<Digest>();
   /** With the wall time that each had cost. */
   readonly reused = new Map<Digest, number>();
-  private readonly shared = new Map<string, { turn: Turn; answer: Promise<Answer | undefined> }>();
+  private readonly shared = new Map<
+    string,
+    { turn: Turn; answer: Promise<Answer | undefined>; signal?: AbortSignal }
+  >();
   private readonly refusals = new Map<string, string>();
   readonly admission: Admission;
   readonly activity = new Activity();
@@ -130,12 +133,12 @@ export class Dispatcher implements Resolver {
     share?: Share,
   ): Promise<Answer | undefined> {
     const known = this.shared.get(slot);
-    if (known) {
+    if (known && !known.signal?.aborted) {
       this.admission.share(turn, known.turn);
       return known.answer;
     }
     const answer = this.obtain(prepared, turn, repeat, first, share);
-    this.shared.set(slot, { turn, answer });
+    this.shared.set(slot, { turn, answer, signal: prepared.signal });
     return answer;
   }
 
@@ -188,7 +191,7 @@ export class Dispatcher implements Resolver {
       const pointless = record.status.limit === 'deadline' || record.status.limit?.startsWith('budget');
       if (retries >= policy.max || !policy.on.includes(record.outcome) || pointless) return answer;
       failed = record;
-      const { signal } = this.control;
+      const signal = this.signalOf(prepared);
       const backoff = Math.min(policy.backoff * 2 ** retries++, Math.max(policy.backoff, LONGEST_BACKOFF_MS));
       const untilDeadline = Math.max(0, (prepared.limits.deadline ?? Infinity) - Date.now());
       await sleep(Math.min(backoff, untilDeadline), undefined, { signal }).catch(() => {});
@@ -273,7 +276,7 @@ export class Dispatcher implements Resolver {
       return this.keep(refusal(asked, 'timed-out', limitReason(decision.limit), decision.limit));
 
     const { draft, lease, releaseSlots } = decision;
-    const { signal } = this.control;
+    const signal = this.signalOf(prepared);
     let ending: Conclusion | undefined;
     let record: AttemptRecord;
     const ended = this.activity.begin(asked.stage);
@@ -297,6 +300,10 @@ export class Dispatcher implements Resolver {
     this.session.cited.add(record.id);
     if (record.key && record.status.scheduling === 'launched') this.executed.add(record.key);
     return record;
+  }
+
+  private signalOf({ signal }: Prepared): AbortSignal {
+    return signal ? AbortSignal.any([this.control.signal, signal]) : this.control.signal;
   }
 
   private keep(record: AttemptRecord): AttemptRecord {

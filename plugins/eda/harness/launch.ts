@@ -119,8 +119,8 @@ async function jobOf(
   { id, stage, queued }: Draft['asked'],
   checkpoint: Launch['checkpoint'] = {},
 ): Promise<Job> {
-  const { request, options, image, limits } = prepared;
-  const { blobs, snapshot } = session;
+  const { request, options, image, limits, snapshot } = prepared;
+  const { blobs } = session;
   const liveInputs: LivePart[] = [];
   session.store.pins.pin(image.digest);
   const inputs = new Map<string, JobInput>();
@@ -129,15 +129,15 @@ async function jobOf(
   for (const [path, input] of prepared.inputs) {
     if (input.live) {
       const { host } = input;
-      add(path, host, 'folder');
+      add(path, snapshot.source(host), 'folder');
       liveInputs.push({
         kind: 'input',
-        path: host,
+        path: snapshot.source(host),
         content: snapshot.tree(host).digest,
         listing: snapshot.listing(host),
       });
     } else {
-      const { digest, executable } = await ingest(session, path, input);
+      const { digest, executable } = await ingest(session, prepared, path, input);
       const source = input.gunzip ? await gunzipped(session, path, digest) : digest;
       add(path, blobs.path(source), executable && !input.gunzip ? 'executable' : 'file', input.writable);
     }
@@ -169,13 +169,13 @@ async function jobOf(
 }
 
 /** Makes sure that an intact blob holds the bytes that the key names. */
-async function ingest({ blobs, snapshot }: Session, path: string, input: Input): Promise<FileEntry> {
+async function ingest({ blobs }: Session, { snapshot }: Prepared, path: string, input: Input): Promise<FileEntry> {
   const entry = input.entry ?? snapshot.entry(input.host);
   if (blobs.has(entry.digest)) return entry;
   if (input.entry)
     throw new StageFailure('setup-failure', `the stored copy of ${path} was damaged during the run. Run again.`);
   const content = snapshot.content(input.host);
-  const { digest } = content ? blobs.put(content) : await blobs.putFile(input.host);
+  const { digest } = content ? blobs.put(content) : await blobs.putFile(snapshot.source(input.host));
   if (digest !== entry.digest) throw changedInMidRun(input.host);
   return entry;
 }

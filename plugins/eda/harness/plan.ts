@@ -83,7 +83,7 @@ export async function planStudy(session: Session, selection: Selection): Promise
   };
 }
 
-class Planner implements Resolver {
+export class Planner implements Resolver {
   readonly stages: Record<string, StagePlan> = {};
   readonly requests: PlannedRequest[] = [];
   private readonly answers = new Map<string, Promise<Answer | undefined>>();
@@ -92,7 +92,7 @@ class Planner implements Resolver {
 
   constructor(
     private readonly session: Session,
-    private readonly selection: Selection,
+    private readonly selection: Pick<Selection, 'stages' | 'rerun'>,
     private readonly sharing?: Sharing,
   ) {
     this.past = new Past(session.store, session.study.name);

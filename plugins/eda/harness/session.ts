@@ -137,6 +137,7 @@ export class Session implements FileSources {
       corners,
       sets: Object.fromEntries(usable.map(([set, template]) => [set, template.resolve({})])),
       digestOf: (path) => this.snapshot.entry(path).digest,
+      source: (path) => this.snapshot.source(path),
       memo: this.store.memo,
       lock: inCi(this.env) ? 'require' : this.dry ? 'ignore-missing' : 'write',
     });

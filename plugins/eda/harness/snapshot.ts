@@ -34,6 +34,11 @@ export class Snapshot {
     private readonly resultsFolder: string,
   ) {}
 
+  /** Where the bytes of a host path lie. An experiment keeps them elsewhere. */
+  source(path: string): string {
+    return path;
+  }
+
   kind(path: string): 'file' | 'folder' | undefined {
     const stats = this.stat(path);
     return stats?.isFile() ? 'file' : stats?.isDirectory() ? 'folder' : undefined;
@@ -44,8 +49,8 @@ export class Snapshot {
     return remember(this.entries, path, () => {
       const stats = this.stat(path);
       const small = stats && stats.size <= KEPT_FILE_BYTES && this.keptBytes < KEPT_BYTES;
-      if (!small) return this.digests.file(path);
-      const content = readFileSync(path);
+      if (!small) return this.digests.file(this.source(path));
+      const content = readFileSync(this.source(path));
       this.contents.set(path, content);
       this.keptBytes += content.length;
       return { digest: sha256(content), size: content.length, ...(stats.mode & 0o100 ? { executable: true } : {}) };
@@ -61,14 +66,14 @@ export class Snapshot {
       const { digest, size } = this.entry(path);
       if (size > LARGEST_TEXT_BYTES)
         throw new StageFailure('invalid-request', `${path} is larger than the limit of 256 MiB for a source`);
-      const content = this.content(path) ?? readFileSync(path);
+      const content = this.content(path) ?? readFileSync(this.source(path));
       if (!this.content(path) && sha256(content) !== digest) throw changedInMidRun(path);
       return content.toString();
     });
   }
 
   list(folder: string): string[] {
-    return remember(this.names, folder, () => readdirSync(folder).sort());
+    return remember(this.names, folder, () => readdirSync(this.source(folder)).sort());
   }
 
   listing(folder: string): Listing {
@@ -82,7 +87,7 @@ export class Snapshot {
   }
 
   tree(folder: string): Tree {
-    return remember(this.trees, folder, () => this.digests.tree(folder, this.listing(folder)));
+    return remember(this.trees, folder, () => this.digests.tree(this.source(folder), this.listing(folder)));
   }
 
   /** Looks again, for a folder that a tool saw live. */
@@ -94,12 +99,13 @@ export class Snapshot {
   glob(folder: string, pattern: string): string[] {
     return remember(this.names, `${folder}\0${pattern}`, () => {
       const glob = createRequire(import.meta.url)('fast-glob') as typeof import('fast-glob');
-      const matches = glob.sync(pattern, { cwd: folder, ignore: ['**/node_modules/**'] });
+      const matches = glob.sync(pattern, { cwd: this.source(folder), ignore: ['**/node_modules/**'] });
       return matches.filter((name) => !`${folder}/${name}`.startsWith(`${this.resultsFolder}/`)).sort();
     });
   }
 
   private walk(folder: string): Listing {
+    const source = this.source(folder);
     const skip = (path: string): boolean => {
       const hidden = NEVER_INPUT.has(basename(path)) || path === this.resultsFolder;
       if (hidden) this.unmountable.add(folder);
@@ -107,16 +113,16 @@ export class Snapshot {
     };
     const onLink = (path: string): void => {
       const target = readlinkSync(path);
-      const fromFolder = join(relative(folder, dirname(path)), target);
+      const fromFolder = join(relative(source, dirname(path)), target);
       if (isAbsolute(target) || isWithin(fromFolder, '..')) this.unmountable.add(folder);
     };
-    return walk(folder, { links: 'follow', skip, onLink });
+    return walk(source, { links: 'follow', skip, onLink });
   }
 
   private stat(path: string): Stats | undefined {
     return remember(this.stats, path, () => {
       try {
-        return statSync(path, { throwIfNoEntry: false });
+        return statSync(this.source(path), { throwIfNoEntry: false });
       } catch (error) {
         if (/^(ENOTDIR|ENAMETOOLONG)$/.test((error as NodeJS.ErrnoException).code ?? '')) return undefined;
         throw error;

@@ -24,6 +24,7 @@ import { matcher, trimmed } from './patterns.js';
 import { isWithin } from './placement.js';
 import { asFailure, type Wrappers } from './read.js';
 import { harnessParserCode, type Isolation, type Session } from './session.js';
+import type { Snapshot } from './snapshot.js';
 
 /** An upstream return, as a later stage takes it. */
 export interface Provided extends Mount {
@@ -42,6 +43,10 @@ export interface Prepared {
   parser: Parser;
   wrappers: Wrappers;
   inputs: ReadonlyMap<string, Input>;
+  /** In which its host inputs are found. */
+  snapshot: Snapshot;
+  /** Cancels this request alone. */
+  signal?: AbortSignal;
   image: Image;
   imageName: string;
   imageNeeds: ImageNeeds;
@@ -172,6 +177,7 @@ export async function translate(
     parser,
     wrappers: new Map([use.wrapper, ...lenders].map(({ id, tool: wrapper }) => [id, wrapper])),
     inputs: files.inputs,
+    snapshot: session.snapshot,
     image,
     imageName,
     imageNeeds,

@@ -1,6 +1,8 @@
 import { dirname, join, relative } from 'node:path';
 import type { ProjectConfiguration, TargetConfiguration } from '@nx/devkit';
+import { Digests } from '../../../cache/digests.js';
 import { declaredInputs } from '../harness/declared.js';
+import { Snapshot } from '../harness/snapshot.js';
 import { stagesUpTo } from '../harness/selection.js';
 import { UserError } from '../study/errors.js';
 import type { Candidate } from '../study/space.js';
@@ -122,7 +124,8 @@ type InputsFinder = (
 
 /** The inputs of a stage and of those that it waits for. Nx cannot name a file outside the workspace, only its variable. */
 function inputsFinder(study: Study): InputsFinder {
-  const declared = declaredInputs(study, join(study.workspace, 'results'), process.env);
+  const snapshot = new Snapshot(new Digests(new Map()), join(study.workspace, 'results'));
+  const declared = declaredInputs(study, snapshot, process.env);
   const known = new Map<string, Set<string>>();
   return (last, candidates) => {
     const paths = [...stagesUpTo(study, last).values()].flatMap((stage) => {

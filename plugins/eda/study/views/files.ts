@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, readdirSync, readFileSync, statSync } from 'node:fs';
-import { extname, join, resolve } from 'node:path';
+import { extname, isAbsolute, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { Memo } from '../../../../cache/digests.js';
 import { digestOf, sha256, type Digest } from '../../../../cache/hash.js';
 import { FormatError } from '../../../../tools/formats/cells.js';
 import { viewSources, type ViewSetSpec, type ViewSource } from './schema.js';
+import type { ViewsOptions } from './views.js';
 
 export interface ViewFile extends ViewSource {
   digest: Digest;
@@ -35,7 +35,7 @@ function codeVersion(): Digest {
 
 /** Finds and reads the files of view sets. Paths stay as the study wrote them. */
 export class ViewFiles {
-  constructor(private readonly study: { folder: string; digestOf(absolutePath: string): Digest; memo: Memo }) {}
+  constructor(private readonly study: Pick<ViewsOptions, 'folder' | 'digestOf' | 'source' | 'memo'>) {}
 
   async list(spec: ViewSetSpec): Promise<ViewFile[]> {
     const files = new Map<string, ViewFile>();
@@ -69,7 +69,7 @@ export class ViewFiles {
   async read<Result>(file: ViewFile, reader: (chunks: AsyncIterable<Buffer>) => Promise<Result>): Promise<Result> {
     const hash = createHash('sha256');
     const unzip = file.path.endsWith('.gz') ? (await import('node:zlib')).createGunzip({ chunkSize: 1 << 18 }) : null;
-    const raw = createReadStream(this.absolute(file.path), { highWaterMark: 1 << 18 });
+    const raw = createReadStream(this.source(file.path), { highWaterMark: 1 << 18 });
     if (unzip) raw.on('error', (error) => unzip.destroy(error)).pipe(unzip);
     raw.on('data', (chunk) => hash.update(chunk));
     try {
@@ -93,9 +93,13 @@ export class ViewFiles {
     return resolve(this.study.folder, path);
   }
 
+  source(path: string): string {
+    return this.study.source?.(this.absolute(path)) ?? this.absolute(path);
+  }
+
   private isFile(path: string): boolean {
     try {
-      return statSync(this.absolute(path)).isFile();
+      return statSync(this.source(path)).isFile();
     } catch {
       return false;
     }
@@ -105,8 +109,10 @@ export class ViewFiles {
     if (this.isFile(path)) return [path];
     const { default: glob } = await import('fast-glob');
     const isGlob = glob.isDynamicPattern(path);
-    const matches = isGlob ? glob.sync(path, { cwd: this.study.folder, suppressErrors: true }) : [];
-    if (matches.length > 0) return matches.sort();
+    const top = isAbsolute(path) ? '/' : '';
+    const cwd = this.source(top);
+    const matches = isGlob ? glob.sync(path.slice(top.length), { cwd, suppressErrors: true }) : [];
+    if (matches.length > 0) return matches.map((match) => top + match).sort();
     throw new ViewError(`the ${kind} view ${path} ${isGlob ? 'matches no file' : 'is missing, or is no file'}`);
   }
 

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import type { Memo } from '../../../../cache/digests.js';
 import { digestOf, type Digest } from '../../../../cache/hash.js';
 import type { LibrarySummary } from '../../../../tools/formats/library.js';
@@ -18,6 +17,8 @@ export interface ViewsOptions {
   corners: Record<string, CornerSpec>;
   /** Must give the same answer throughout a run. */
   digestOf(absolutePath: string): Digest;
+  /** Where a file's bytes lie, if not at its own path. */
+  source?(absolutePath: string): string;
   memo: Memo;
   /** What `use` does about a consistent set that the lock lacks. */
   lock: 'write' | 'require' | 'ignore-missing';
@@ -67,7 +68,7 @@ export class Views {
 
   constructor(private readonly options: ViewsOptions) {
     this.files = new ViewFiles(options);
-    this.lockPath = join(options.folder, 'views.lock');
+    this.lockPath = this.files.source('views.lock');
     this.command = `\`nx run ${options.study}:bind\``;
   }
 
