@@ -1,4 +1,5 @@
 import type { ServeFlags } from './cache-commands.js';
+import { addExperimentCommands } from './experiment-program.js';
 import type { ExploreFlags } from './explore-command.js';
 import { collect, command, program } from './program.js';
 import type { QuestionFlags } from './question-commands.js';
@@ -97,6 +98,8 @@ command(
   'make the page and every table again, from an exported study',
   async (experiment: string, flags: QuestionFlags) => (await questions()).reportCommand(experiment, flags),
 ).option('--out <folder>', 'where to write them');
+
+addExperimentCommands();
 
 const upkeepCommands = (): Promise<typeof import('./upkeep-commands.js')> => import('./upkeep-commands.js');
 

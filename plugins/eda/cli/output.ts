@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import type { Refusal } from '../experiment/refusal.js';
 import { plainLines } from '../report/text.js';
 
 /** Exit codes. */
@@ -30,6 +31,10 @@ export function wantsColor(stream: { isTTY?: boolean } = process.stdout): boolea
   return stream.isTTY === true && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
 }
 
+function refusalOf({ refused, reply }: Error & Partial<Pick<Refusal, 'refused' | 'reply'>>): object {
+  return { refused, ...reply };
+}
+
 /** Runs a command. A user's mistake is one message and no stack trace; anything else is a fault, and thrown on. */
 export async function reportingErrors(json: boolean | undefined, command: () => Promise<number>): Promise<number> {
   try {
@@ -40,7 +45,7 @@ export async function reportingErrors(json: boolean | undefined, command: () => 
     if (error.name !== 'UserError' && error.name !== 'StageFailure' && !REFUSED_BY_SYSTEM.test(code)) throw error;
     const inStore = code.startsWith('SQLITE') ? '.nx-eda/store.db: ' : '';
     process.stderr.write(`${inStore}${plainLines(error.message).join('\n')}\n`);
-    if (json) await print(JSON.stringify({ error: error.message }));
+    if (json) await print(JSON.stringify({ error: error.message, ...refusalOf(error) }));
     return REFUSED;
   }
 }

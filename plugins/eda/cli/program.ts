@@ -15,8 +15,9 @@ export function command<Arguments extends unknown[]>(
   usage: string,
   description: string,
   run: (...given: Arguments) => Promise<number>,
+  parent: Command = program,
 ): Command {
-  return program
+  return parent
     .command(usage)
     .description(description)
     .option('--json', 'print JSON')

@@ -1,4 +1,6 @@
+import type { z } from 'zod';
 import { UserError } from '../study/errors.js';
+import { keysOf, validate } from '../study/validate.js';
 import type { Refused, Reply } from './types.js';
 
 /** A call or a proposal that is not accepted. Nothing was changed. */
@@ -19,4 +21,11 @@ const MOST_SHOWN = 12;
 export function some(items: readonly unknown[]): string {
   if (items.length <= MOST_SHOWN) return items.join(', ') || 'none';
   return `${items.slice(0, MOST_SHOWN - 1).join(', ')}, … ${String(items.at(-1))} (${items.length} in all)`;
+}
+
+/** Callers in other languages have no compiler to catch a misspelt key. */
+export function checked<Output>(schema: z.ZodType<Output>, value: unknown): Output {
+  const result = validate(schema, value);
+  if ('data' in result) return result.data;
+  throw new Refusal('invalid', result.problem.message, `an object with any of ${keysOf(schema).join(', ')}`);
 }

@@ -330,12 +330,3 @@ export interface WorkOptions {
    */
   work?: 'here' | 'detached' | 'none';
 }
-
-/** The library's ways to an experiment. `Options` says which workspace. */
-export interface Experiments<Options> {
-  createExperiment(study: string, spec?: ExperimentSpec, options?: Options & WorkOptions): Promise<Experiment>;
-  /** Takes up its unfinished candidates. */
-  openExperiment(id: string, options?: Options & WorkOptions): Promise<Experiment>;
-  /** Newest first. */
-  listExperiments(options?: Options): Promise<ExperimentEntry[]>;
-}

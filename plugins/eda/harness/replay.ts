@@ -141,6 +141,7 @@ async function ready(session: Session, stage: Stage, record: Requested): Promise
     parser,
     wrappers,
     inputs,
+    snapshot,
     image,
     imageName: setup.image,
     imageNeeds: setup.needs,

@@ -31,6 +31,18 @@ CREATE TABLE history (
 CREATE INDEX history_by_turn ON history (study, turn);
 CREATE INDEX history_by_id ON history (id);
 CREATE INDEX history_by_run ON history (run);
+CREATE TABLE experiments (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, worker TEXT, body TEXT NOT NULL);
+CREATE TABLE candidates (
+  seq INTEGER PRIMARY KEY, experiment TEXT NOT NULL, id TEXT NOT NULL, state TEXT NOT NULL,
+  changes TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (experiment, id));
+CREATE INDEX candidates_by_state ON candidates (experiment, state);
+CREATE TABLE transitions (experiment TEXT NOT NULL, candidate TEXT NOT NULL, state TEXT NOT NULL, at TEXT NOT NULL, note TEXT);
+CREATE INDEX transitions_by_candidate ON transitions (experiment, candidate);
+CREATE TABLE intents (
+  seq INTEGER PRIMARY KEY, experiment TEXT NOT NULL, candidate TEXT NOT NULL, step TEXT NOT NULL,
+  owner TEXT NOT NULL, body TEXT NOT NULL);
+CREATE INDEX intents_by_candidate ON intents (experiment, candidate);
+CREATE TABLE settled (experiment TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (experiment, name));
 CREATE TABLE memo (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 `;
 

@@ -50,6 +50,10 @@ export class Space {
     private readonly exclusions: readonly Located[],
   ) {}
 
+  get exclusionTexts(): string[] {
+    return this.exclusions.map(({ expression }) => expression.text);
+  }
+
   /** Converts quantities, and fills in the parameters that have one value only. Refuses all that is not declared. */
   complete(given: Point, fail: Fail): Point {
     const unknown = Object.keys(given).find((name) => !this.parameters.has(name));

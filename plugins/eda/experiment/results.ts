@@ -1,0 +1,152 @@
+import { toFraction, toNearest } from '../../../tools/formats/units.js';
+import { scopeOf } from '../harness/scope.js';
+import { isClean, type RequestResult } from '../harness/summary.js';
+import { objectiveValue } from '../harness/run.js';
+import { fromMetric, toMetric } from '../store/metric.js';
+import { isReturn, type Metric } from '../store/record.js';
+import { holds } from '../study/expression/compile.js';
+import { ArithmeticError, type Scope } from '../study/expression/term.js';
+import { label } from '../study/space.js';
+import type { Fail } from '../study/values.js';
+import type { Base } from './base.js';
+import type { Dossier, StoredCandidate } from './dossier.js';
+import { Refusal, some } from './refusal.js';
+import { CANDIDATE_STATES, type CandidateView, type Measured, type Page, type Paging, type Query } from './types.js';
+
+export const PAGE = 20;
+
+/** Each request with its stage, in the order of the stages. */
+export function requestsOf({ results }: Pick<StoredCandidate, 'results'>): Array<[string, RequestResult]> {
+  return Object.entries(results).flatMap(([stage, result]) =>
+    (result.members ?? [result]).map((request): [string, RequestResult] => [stage, request]),
+  );
+}
+
+export function recordsOf(requests: readonly RequestResult[]): string[] {
+  return [...new Set(requests.flatMap(({ record, attempt }) => record ?? attempt ?? []))];
+}
+
+/** Says which record behind a candidate's returns is altered or gone, if one is. */
+export function lostRecord({ store }: Dossier, candidate: StoredCandidate): string | undefined {
+  const returns = requestsOf(candidate).flatMap(([, request]) => (isReturn(request.outcome) ? [request] : []));
+  const lost = recordsOf(returns).find((id) => !store.records.get(id));
+  return lost && `its record ${lost} was altered or removed`;
+}
+
+/** Why a candidate has no clean return of every one of these stages, if it has none. */
+export function whyInfeasible(
+  { state, reason, results }: StoredCandidate,
+  stages: readonly string[],
+): string | undefined {
+  if (state !== 'evaluated' && state !== 'selected') return reason ?? `it is ${state}`;
+  for (const stage of stages) {
+    const result = results[stage];
+    if (!result) return `it has not been sent to ${stage}`;
+    if (!isClean(result)) return `${stage}: ${result.reason ?? result.outcome}`;
+  }
+  return undefined;
+}
+
+function metricsOf({ results }: StoredCandidate): Record<string, Metric> {
+  const metrics: Record<string, Metric> = {};
+  for (const [stage, { members = [], ...whole }] of Object.entries(results)) {
+    for (const [name, metric] of Object.entries(whole.metrics)) metrics[`${stage}.${name}`] = metric;
+    for (const { each, metrics: own } of members)
+      for (const [name, metric] of Object.entries(own)) metrics[`${stage}[${label(each)}].${name}`] = metric;
+  }
+  return metrics;
+}
+
+function against(own: Record<string, Metric>, baseline: Record<string, Metric> = {}): Record<string, Measured> {
+  const compared = Object.entries(own).map(([name, metric]): [string, Measured] => {
+    const [value, reference] = [fromMetric(metric), fromMetric(baseline[name])];
+    if (value === undefined || reference === undefined) return [name, metric];
+    const change = toNearest(toFraction(value).sub(toFraction(reference)));
+    return [name, { ...metric, change: toMetric(change, undefined).value }];
+  });
+  return Object.fromEntries(compared);
+}
+
+export function viewOf(dossier: Dossier, candidate: StoredCandidate): CandidateView {
+  const { id, name, state, quarantined, parameters, files, rebasedFrom, commit, results } = candidate;
+  const baseline = candidate.baseline === undefined ? undefined : dossier.rows.get(candidate.baseline);
+  const infeasible = whyInfeasible(candidate, candidate.stages);
+  const stages = Object.entries(results).map(([stage, { outcome, reason, formal, members }]) => [
+    stage,
+    { outcome, reason, formal, records: recordsOf(members ?? [results[stage] as RequestResult]) },
+  ]);
+  return {
+    id,
+    name,
+    state,
+    reason: state === 'evaluated' ? infeasible : candidate.reason,
+    baseline: id === candidate.baseline || undefined,
+    quarantined,
+    parameters,
+    files,
+    head: dossier.headOf(candidate.base),
+    rebasedFrom,
+    commit,
+    feasible: infeasible === undefined,
+    stages: Object.fromEntries(stages) as CandidateView['stages'],
+    metrics: against(metricsOf(candidate), baseline && metricsOf(baseline)),
+    objectives: against(candidate.objectives, baseline?.objectives),
+  };
+}
+
+export function pageOf(dossier: Dossier, all: readonly StoredCandidate[], { offset = 0, limit = PAGE }: Paging): Page {
+  if (![offset, limit].every((number) => Number.isSafeInteger(number) && number >= 0))
+    throw new Refusal('invalid', `there is no page of ${limit} from ${offset}`, 'whole numbers from 0');
+  const candidates = all.slice(offset, offset + limit).map((candidate) => viewOf(dossier, candidate));
+  const next = offset + limit < all.length ? offset + limit : undefined;
+  return { ...dossier.reply(), total: all.length, candidates, next };
+}
+
+export function filtered(
+  dossier: Dossier,
+  { candidates, states = [...CANDIDATE_STATES], feasible }: Query,
+): StoredCandidate[] {
+  const unknown = states.find((state) => !CANDIDATE_STATES.includes(state));
+  if (unknown !== undefined) throw new Refusal('invalid', `there is no state "${unknown}"`, some(CANDIDATE_STATES));
+  const all = candidates?.map((id) => dossier.candidate(id)) ?? dossier.rows.inStates(states);
+  return all.filter(
+    (one) => states.includes(one.state) && (feasible === undefined || feasible === !whyInfeasible(one, one.stages)),
+  );
+}
+
+/** Applies a query's expressions. */
+export function ranked(
+  base: Base,
+  all: readonly StoredCandidate[],
+  { where = [], sort, descending }: Query,
+): StoredCandidate[] {
+  const { dossier } = base;
+  const names = Object.keys(dossier.context.stages);
+  const fail: Fail = (message) =>
+    new Refusal('invalid', message, `expressions over parameters and the metrics of ${some(names)}`);
+  const conditions = where.map((text) => base.expression(text, fail));
+  const order = sort === undefined ? undefined : base.expression(sort, fail);
+  const stages = base.stages(names);
+  const baselines = new Map(
+    [...new Set(all.map(({ baseline }) => baseline))].map((id) => [id, id && dossier.candidate(id)]),
+  );
+  const passes = (scope: Scope): boolean => {
+    try {
+      return conditions.every((condition) => holds(condition, scope));
+    } catch (error) {
+      throw error instanceof ArithmeticError ? fail(error.message) : error;
+    }
+  };
+  const kept = all.flatMap((candidate) => {
+    const baseline = baselines.get(candidate.baseline) || undefined;
+    const scope = scopeOf(stages, base.points.restore(candidate.point).values, candidate.results, baseline?.results);
+    return passes(scope) ? [{ candidate, value: order && fromMetric(objectiveValue(order, scope)) }] : [];
+  });
+  const sign = descending ? -1 : 1;
+  kept.sort(({ value: a }, { value: b }) =>
+    a === undefined || b === undefined
+      ? Number(a === undefined) - Number(b === undefined)
+      : sign * (Number(a > b) - Number(a < b)),
+  );
+  return kept.map(({ candidate }) => candidate);
+}
