@@ -259,3 +259,43 @@ stages:
   expect((await following).stdout).toBe('red\\u001b]0;title\nend');
   expect((await ws.cli('log', stage('shut').attempt)).stdout).toBe('[secret]\nend');
 });
+
+test('an export leaves out confidential inputs and all that follows, marked before or after the run', async () => {
+  const ws = study(
+    `
+confidential: [ip.txt]
+stages:
+  open: { tool: command, run: 'cat open.txt | tee o.txt', inputs: [open.txt], outputs: [o.txt] }
+  read:
+    tool: command
+    run: cat x.txt open.txt | tee r.txt
+    inputs: [{ from: ip.txt, as: x.txt }, open.txt]
+    outputs: [r.txt]
+    metrics: { area: { regex: 'classified (\\d+)' } }
+  next: { tool: command, needs: [read], run: 'cat read/r.txt; exit 1' }
+  score: { tool: formula, metrics: { twice: 2 * read.area } }
+  late: { tool: command, run: 'cat y.txt', inputs: [{ from: late.txt, as: y.txt }] }
+objectives: { minimize: [score.twice] }
+`,
+    { 'ip.txt': 'classified 7350913\n', 'open.txt': 'public\n', 'late.txt': 'restricted\n' },
+    { ...BARE, remote: { url: temporaryFolder(), patience: '2min' } },
+  );
+  await ws.screen();
+  const { attempts } = await ask(ws, 'explain', 's');
+  const missOf = (name: string) => attempts.find(({ record }) => record.stage === name).record.remoteMiss;
+  expect(missOf('open')).toContain('had no return for its key');
+  expect(missOf('next')).toContain('was not asked, since the request is confidential');
+
+  ws.edit('studies/s/study.yaml', '[ip.txt]', '[late.txt]');
+  const out = temporaryFolder();
+  for (const stage of ['read', 'next', 'late'])
+    await ask(ws, 'export', 's', `--stage=${stage}`, `--out=${out}/${stage}`);
+  await ask(ws, 'export', 's', `--out=${out}/study`);
+  expect((await ws.cli('report', `${out}/study`)).exitCode).toBe(0);
+  expect(/classified \d|7350913|14701826|restricted\n/.exec(textsBelow(out))).toBeNull();
+  expect(Object.keys(JSON.parse(readFileSync(`${out}/study/summary.json`, 'utf8')).stages)).toEqual(['open']);
+  expect(readFileSync(`${out}/read/inputs/studies/s/open.txt`, 'utf8')).toBe('public\n');
+
+  const all = await ask(ws, 'export', 's', '--stage=next', '--everything');
+  expect(textsBelow(all.folder)).toContain('classified 7350913');
+});

@@ -47,6 +47,7 @@ export class Dispatcher implements Resolver {
   private readonly adoptions: Adoptions;
   private recovering?: Promise<void>;
   private sharingOnce?: Promise<Sharing | undefined>;
+  private sharing?: Sharing;
 
   constructor(
     private readonly session: Session,
@@ -87,7 +88,8 @@ export class Dispatcher implements Resolver {
   }
 
   async resolve(prepared: Prepared, turn: Turn, repeat: number, first?: Answer): Promise<Answer | undefined> {
-    const share = (await (this.sharingOnce ??= openSharing(this.session, this.control)))?.of(prepared, repeat, first);
+    this.sharing = await (this.sharingOnce ??= openSharing(this.session, this.control));
+    const share = this.sharing?.of(prepared, repeat, first);
     const slot = `${prepared.key}/${repeat}${this.rerun.has(prepared.stage.name) ? '/rerun' : ''}`;
     let answer = await this.once(slot, prepared, turn, repeat, first, share);
     // The same request may be asked with other limits, or under another stage's budget.
@@ -176,6 +178,7 @@ export class Dispatcher implements Resolver {
         kind: failed ? 'retry' : repeat > 0 ? 'repeat' : superseded ? 'rerun' : 'initial',
         parent: failed?.id ?? first?.attempt ?? superseded,
         miss: missOf(prepared, forced, found.miss),
+        remoteMiss: forced ? undefined : this.sharing?.whyMissed(prepared),
         repeat: repeat || undefined,
         resumedFrom: checkpoint?.id,
       };

@@ -29,7 +29,7 @@ export type Asked = Omit<
   | 'cost'
 > & { queued: string };
 
-export type Lineage = Pick<AttemptRecord, 'kind' | 'parent' | 'miss' | 'repeat' | 'resumedFrom'>;
+export type Lineage = Pick<AttemptRecord, 'kind' | 'parent' | 'miss' | 'remoteMiss' | 'repeat' | 'resumedFrom'>;
 
 /** An admitted attempt. It is stored, so that another run can close it if this one dies. */
 export interface Draft {
@@ -86,6 +86,7 @@ export function askedFor(session: Session, prepared: Prepared, lineage: Lineage)
     request,
     parser,
     setup: setupOf(session, prepared),
+    confidential: session.confidential().markedIn(prepared),
     upstream: [...new Set([...inputs.values()].flatMap((input) => (input.entry && input.attempt) ?? []))],
     versions: { ...asked.versions, parser: parserKey },
     conditions,

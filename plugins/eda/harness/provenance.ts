@@ -1,4 +1,5 @@
 import type { AttemptRecord, Metric, Outcome, Value } from '../store/record.js';
+import { SharedAttempts } from '../store/shared.js';
 import type { Store } from '../store/store.js';
 import { inputsOf, type RecordedInput } from './lineage.js';
 import { Past, type Why } from './past.js';
@@ -43,6 +44,11 @@ export function provenanceOf(store: Store, record: AttemptRecord): Provenance {
 function whyOf(store: Store, record: AttemptRecord): Why {
   const { kind, parent, key, request, miss } = record;
   const because = (reason: string, since = parent): Why => ({ reason, since, differences: [] });
+  const shared = new SharedAttempts(store.database).get(record.id);
+  if (shared?.imported)
+    return because(
+      `it ran elsewhere, and came from ${shared.remote}${shared.signer && `, signed by ${shared.signer}`}`,
+    );
   if (kind === 'reparse') return because('its parser changed, so the kept files were read again and no tool ran');
   if (kind === 'replay') return because('it is a replay');
   if (kind === 'repeat') return because('it is a planned repeat');

@@ -47,7 +47,15 @@ export async function replayAttempt(
   // Nothing is translated, so of a study and a stage little is read. With no name, the study owns no
   // dead run's cluster jobs, which interrupting the replay would cancel.
   const { root } = surroundings;
-  const study = { name: '', workspace: root, folder: studyFolderOf(record, root), variables: new Map() };
+  const study = {
+    name: '',
+    workspace: root,
+    folder: studyFolderOf(record, root),
+    variables: new Map(),
+    stages: [],
+    views: new Map(),
+    confidential: [],
+  };
   const stage = { name: record.stage, run: { wrapper: { code: record.versions.wrapper } } } as Stage;
   const session = new Session(study as unknown as Study, store, surroundings, false);
   const nothing = { format: 1 as const, original: record.id, obstacles: [], differs: [], alsoDiffers: [], outputs: 0 };

@@ -9,6 +9,7 @@ import type { Study } from '../study/study.js';
 import type { Views } from '../study/views/views.js';
 import type { FileSources } from './files.js';
 import { Placement } from './placement.js';
+import { Confidential } from './remote/confidential.js';
 import { backendOf, type Site } from './site.js';
 import { Snapshot } from './snapshot.js';
 import { Sweeper } from './sweeper.js';
@@ -65,6 +66,7 @@ export class Session implements FileSources {
   private readonly backends = new Map<string, Promise<Backend>>();
   private isolationOnce?: Promise<Isolation>;
   private viewsOnce?: Promise<Views>;
+  private confidentialOnce?: Confidential;
 
   constructor(
     readonly study: Study,
@@ -100,6 +102,10 @@ export class Session implements FileSources {
 
   views(): Promise<Views> {
     return (this.viewsOnce ??= this.openViews());
+  }
+
+  confidential(): Confidential {
+    return (this.confidentialOnce ??= new Confidential(this));
   }
 
   async close(): Promise<void> {

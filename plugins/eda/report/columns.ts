@@ -22,7 +22,9 @@ export interface MetricColumn {
   metric(candidate: CandidateResult): Metric | undefined;
 }
 
-function slotOf(summary: Summary, stage: string, member: string | undefined, result: Slot['result']): Slot {
+type Tabled = Pick<Summary, 'stages' | 'candidates'>;
+
+function slotOf(summary: Tabled, stage: string, member: string | undefined, result: Slot['result']): Slot {
   const { metrics: specs, axes } = summary.stages[stage]!;
   const label = member === undefined ? stage : `${stage}[${member}]`;
   const slot: Slot = { label, stage, isMember: member !== undefined, metrics: [], result };
@@ -43,7 +45,7 @@ function slotOf(summary: Summary, stage: string, member: string | undefined, res
 }
 
 /** Each stage in order, followed by its members. */
-export function slotsOf(summary: Summary): Slot[] {
+export function slotsOf(summary: Tabled): Slot[] {
   return Object.keys(summary.stages).flatMap((stage) => {
     const members = new Map<string, Map<CandidateResult, RequestResult>>();
     for (const candidate of summary.candidates) {

@@ -53,8 +53,12 @@ function whyLines(title: string, { reason, since, differences }: Why): string[] 
   ];
 }
 
-function causeLines({ why, against }: Explanation['attempts'][number]): string[] {
-  return [...whyLines('Why', why), ...(against ? whyLines('The other experiment', against) : [])];
+function causeLines({ record: { remoteMiss }, why, against }: Explanation['attempts'][number]): string[] {
+  return [
+    ...whyLines('Why', why),
+    ...(remoteMiss ? [`Team's cache: ${remoteMiss}`] : []),
+    ...(against ? whyLines('The other experiment', against) : []),
+  ];
 }
 
 function attemptLines(attempt: Explanation['attempts'][number]): string[] {

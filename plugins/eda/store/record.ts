@@ -105,6 +105,8 @@ export interface AttemptRecord extends Origin {
   parent?: string;
   /** Why an earlier attempt at the same key did not serve. */
   miss?: string;
+  /** Why the team's cache did not serve, where there is one. */
+  remoteMiss?: string;
   /** 1 and up for a planned repeat and its retries. */
   repeat?: number;
   /** The attempt whose checkpoint this one started from. */
@@ -115,6 +117,8 @@ export interface AttemptRecord extends Origin {
   request?: Request;
   parser?: Parser;
   setup?: Setup;
+  /** Present if it read what the study marked as confidential, with the paths of those inputs. */
+  confidential?: readonly string[];
   /** The attempts whose outputs are among the inputs. */
   upstream: readonly string[];
   versions: { nxEda: string; tool: string; wrapper: Digest | 'not-applicable'; parser: Digest | 'not-applicable' };

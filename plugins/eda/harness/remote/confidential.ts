@@ -1,7 +1,9 @@
 import { createReadStream, existsSync, realpathSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
+import type { Digest } from '../../../../cache/hash.js';
 import type { Stage } from '../../study/stage.js';
 import { viewPaths } from '../../study/views/schema.js';
+import { inputAt } from '../lineage.js';
 import { fixedPart, isGlob } from '../patterns.js';
 import type { Session } from '../session.js';
 import type { Prepared } from '../translate.js';
@@ -12,6 +14,7 @@ export class Confidential {
   readonly unmatched?: string;
   /** Files and folders, with links resolved. */
   private readonly marked = new Set<string>();
+  private digests?: Set<Digest>;
   private readonly sets = new Set<string>();
   private readonly stages: ReadonlyMap<string, Stage>;
   private readonly known = new Map<string, boolean>();
@@ -31,15 +34,43 @@ export class Confidential {
   }
 
   /** Must hear of every request of the run, so that it knows them when later stages ask. */
-  covers({ stage, origin, inputs, views = {} }: Prepared): boolean {
+  covers(prepared: Prepared): boolean {
     if (this.unmatched !== undefined) return true;
     if (this.marked.size === 0) return false;
+    const { stage, origin } = prepared;
     const { id } = origin.candidate;
-    const reads =
-      Object.keys(views).some((name) => this.sets.has(name)) ||
-      [...inputs].some(([path, { host }]) => this.touches(host) || this.touches(this.session.placement.toHost(path)));
+    const reads = this.markedIn(prepared) !== undefined;
     if (reads) this.readers.set(id, (this.readers.get(id) ?? new Set<string>()).add(stage.name));
     return reads || this.isDerived(id, stage.name, new Set());
+  }
+
+  get hasMarks(): boolean {
+    return this.marked.size > 0 || this.sets.size > 0 || this.unmatched !== undefined;
+  }
+
+  /** The paths of a request's marked inputs. Undefined if it reads nothing that is marked. */
+  markedIn({ inputs, views }: Prepared): string[] | undefined {
+    if (!this.hasMarks) return undefined;
+    const paths = [...inputs].flatMap(([path, { host }]) =>
+      this.unmatched !== undefined || this.touches(host) || this.touches(this.session.placement.toHost(path))
+        ? path
+        : [],
+    );
+    return paths.length > 0 || this.marksViews(views) ? paths : undefined;
+  }
+
+  marksViews(views: Prepared['views'] = {}): boolean {
+    return Object.keys(views).some((name) => this.sets.has(name));
+  }
+
+  /** Of a past attempt's input: its path is marked, or its bytes are those of a marked file. */
+  marksNow(path: string, digest: Digest): boolean {
+    if (!this.hasMarks) return false;
+    const { placement, store } = this.session;
+    if (this.touches(placement.toHost(path)) || this.touches(placement.toHost(`${path}.gz`))) return true;
+    this.digests ??= new Set([...this.marked].map((file) => store.digests.file(file).digest));
+    const members = Object.entries(store.digests.manifest(digest) ?? {}).map((entry) => inputAt(...entry).digest);
+    return [digest, ...members].some((one) => this.digests?.has(one));
   }
 
   /** Through gates and formulas too: which candidates pass a gate tells something of the metric that it reads. */

@@ -37,6 +37,8 @@ const recordSchema = z.object({
   kind: z.enum(['initial', 'retry', 'repeat', 'rerun']),
   parent: id.optional(),
   miss: text.optional(),
+  remoteMiss: text.optional(),
+  confidential: texts.optional(),
   repeat: z.int().positive().optional(),
   resumedFrom: id.optional(),
   run: id,

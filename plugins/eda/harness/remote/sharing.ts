@@ -6,7 +6,7 @@ import type { Answer } from '../answer.js';
 import { secretValues } from '../collect.js';
 import type { Session } from '../session.js';
 import type { Prepared } from '../translate.js';
-import { Confidential } from './confidential.js';
+import type { Confidential } from './confidential.js';
 import type { Exchange, Found } from './exchange.js';
 import type { Wanted } from './payload.js';
 import { connect, readSettings, type RemoteSettings } from './settings.js';
@@ -42,7 +42,7 @@ export class Sharing {
     private readonly control?: { signal: AbortSignal; fail(error: unknown): void },
   ) {
     this.settings = readSettings(session.surroundings);
-    this.confidential = this.settings.confidential ? undefined : new Confidential(session);
+    this.confidential = this.settings.confidential ? undefined : session.confidential();
     this.shared = new SharedAttempts(session.store.database);
     control?.signal.addEventListener('abort', this.abort);
   }
@@ -70,6 +70,18 @@ export class Sharing {
           this.uploads.set(attempt, this.upload(attempt, wanted).catch(this.control?.fail));
       },
     };
+  }
+
+  /** Why a request that is about to run got no return from here. */
+  whyMissed(prepared: Prepared): string {
+    const { location, name } = this.settings;
+    if (!prepared.isolation.reusable) return `${name} was not asked, since nothing confines the tool`;
+    if (this.confidential?.covers(prepared)) return `${name} was not asked, since the request is confidential`;
+    if (typeof location === 'string') return `${name} was not used: ${location}`;
+    if (this.remote?.failure !== undefined) return `${name} failed: ${this.remote.failure}`;
+    const [bad] = this.remote?.refused.values() ?? [];
+    const refused = bad === undefined ? '' : `, and the run had refused some entry: ${bad}`;
+    return `${name} had no return for its key in this scope and from a trusted signer${refused}`;
   }
 
   /** Waits for the uploads, and adds at most one warning. */

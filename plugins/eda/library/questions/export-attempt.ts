@@ -25,7 +25,7 @@ export async function exportAttempt(
   };
 
   for (const input of inputsOf(record, store.records)) {
-    const [name, host, ground] = [given(input.path), hostOf(record, input, root), withheld.input(input)];
+    const [name, host, ground] = [given(input.path), hostOf(record, input, root), withheld.input(record, input)];
     if (ground) folder.leave(name, ground);
     else if (input.kind === 'folder') copyLive(folder, store, name, input, host);
     else {
@@ -60,10 +60,7 @@ export async function exportAttempt(
     version: versions.tool,
     embedded: setup?.image === 'embedded',
     programs: [...new Set(setup?.needs.programs)],
-    outcome,
-    exitCode: status.exitCode,
-    signal: status.signal,
-    reason: ofTexts ? undefined : reason,
+    ...(!ofTexts && { outcome, exitCode: status.exitCode, signal: status.signal, reason }),
     leftOut: folder.leftOut,
   };
   folder.write(REPRODUCTION.about, `${JSON.stringify(about, undefined, 1)}\n`);

@@ -4,7 +4,7 @@ import { isWithin } from '../../harness/placement.js';
 import { UserError } from '../../study/errors.js';
 
 export interface LeftOut {
-  /** Its path in the export or, in a study's, the attempt and the file's name. */
+  /** Its path in the export or, in a study's, a stage, or the attempt and the file's name. */
   name: string;
   reason: string;
 }

@@ -1,7 +1,7 @@
 import { Blobs } from '../../../../cache/blobs.js';
 import type { FileEntry, Manifest } from '../../../../cache/digests.js';
 import { inputAt } from '../../harness/lineage.js';
-import type { Withheld } from '../../harness/withheld.js';
+import { CONFIDENTIAL, type Withheld } from '../../harness/withheld.js';
 import { EXPORTED, type Findings } from '../../report/folder.js';
 import { writePieces } from '../../report/replace.js';
 import { summaryJson } from '../../report/results.js';
@@ -38,8 +38,12 @@ export function exportStudy(
       else if (!folder.written.has(path)) folder.copy(path, blobs.path(entry.digest));
     }
   };
+  const all = [...findings.records()];
+  const stages = withheld.stages(findings.summary, all);
+  for (const stage of stages) folder.leave(`the stage ${stage}`, CONFIDENTIAL);
+  const records = all.filter((record) => !stages.has(record.stage) && withheld.texts(record) !== CONFIDENTIAL);
   function* lines(): Generator<string> {
-    for (const record of findings.records()) {
+    for (const record of records) {
       const { request, outputs, reports, log } = record;
       addFiles(record, outputs, withheld.outputs(record));
       addFiles(record, { ...reports, 'tool.log': log }, withheld.texts(record));
@@ -48,6 +52,6 @@ export function exportStudy(
     }
   }
   writePieces(folder.place(EXPORTED.records), lines());
-  writePieces(folder.place(EXPORTED.summary), summaryJson(withheld.summary(findings.summary)));
+  writePieces(folder.place(EXPORTED.summary), summaryJson(withheld.summary(findings.summary, stages, records)));
   folder.write(EXPORTED.manifests, JSON.stringify(manifests));
 }

@@ -1,9 +1,11 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { requested } from '../../harness/lineage.js';
+import { Session } from '../../harness/session.js';
 import { Withheld } from '../../harness/withheld.js';
-import { newId } from '../../store/store.js';
+import { newId, type Store } from '../../store/store.js';
 import { UserError } from '../../study/errors.js';
+import { findStudies, openStudy, outline } from '../studies.js';
 import { withStore } from '../with-store.js';
 import { openWorkspace } from '../workspace.js';
 import { exportAttempt } from './export-attempt.js';
@@ -31,7 +33,6 @@ export interface Export {
 export async function exportFolder(subject: string, options: ExportOptions = {}): Promise<Export> {
   const workspace = openWorkspace(options);
   return withStore(workspace, async (store) => {
-    const withheld = new Withheld(store.records, options.everything ?? false);
     const at = (study: string, id: string): string =>
       options.out === undefined
         ? join(workspace.results, study, 'exports', id.slice(0, 16))
@@ -41,15 +42,31 @@ export async function exportFolder(subject: string, options: ExportOptions = {})
       isStudy(store, subject) || subject.includes('~') || (isExperiment && attemptsFrom(store, subject).length === 0);
     if (isWhole && options.stage === undefined && !options.candidates?.length) {
       const run = findPastRun(store, subject);
+      const withheld = await withheldOf(run.study, store, options);
       return fill('study', at(run.study, run.id), (folder) =>
         exportStudy(folder, store, storedFindings(store, run), withheld),
       );
     }
     const record = requested(findRun(store, subject, options));
+    const withheld = await withheldOf(record.study, store, options);
     return fill('attempt', at(record.study, record.id), (folder) =>
       exportAttempt(folder, store, workspace.root, record, withheld),
     );
   });
+}
+
+/** A study that is still there must be readable, since it may have marks that it had not when it ran. */
+async function withheldOf(name: string, store: Store, options: ExportOptions): Promise<Withheld> {
+  const { everything = false } = options;
+  const { root, site } = openWorkspace(options);
+  const file = everything ? undefined : findStudies(root, site.studies).find((one) => outline(one).name === name);
+  if (file === undefined) return new Withheld(store, undefined, everything);
+  const { study, workspace } = await openStudy(file, 'screen', options);
+  const marks = new Session(study, store, workspace, true).confidential();
+  if (marks.unmatched === undefined) return new Withheld(store, marks, false);
+  throw new UserError(
+    `${study.file}: \`confidential\` names ${marks.unmatched}, and no file matches. Nothing is exported.`,
+  );
 }
 
 /** The folder appears whole or not at all. */
