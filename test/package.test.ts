@@ -83,7 +83,13 @@ test("installed from a packed file, it runs the manual's examples", { timeout: T
   )) {
     if (title) ws.write({ [title]: text });
     const script = language === 'sh' ? text : title === 'screen.mjs' ? `node ${title}` : undefined;
-    if (script) expect({ script, ...(await inWorkspace(ws, 'bash', '-ec', script)) }).toMatchObject({ exitCode: 0 });
+    if (!script) continue;
+    const { exitCode, text: printed } = await inWorkspace(ws, 'bash', '-ec', script);
+    expect(
+      exitCode,
+      `${script}
+${printed}`,
+    ).toBe(0);
   }
   expect(JSON.parse(ws.read('results/mult/summary.json')).counts).toMatchObject({ executed: 4, reused: 4 });
   expect(ws.read('results/mult/report.html')).toContain('score.rate');

@@ -175,6 +175,40 @@ stages: { make: { tool: command, run: echo $used > out, params: [ignored], outpu
   ]);
 });
 
+test('a script that reads a parameter that it is not given, and a warning in a log, are told', async () => {
+  const ws = study(
+    `parameters: { ways: [1, 2] }
+stages:
+  size: { tool: formula, metrics: { ways: ways } }
+  sim: { tool: command, run: bash sim.sh, inputs: [sim.sh] }`,
+    { 'sim.sh': 'echo "Warning: ${ways:-1} ways"' },
+  );
+  expect((await ws.screen()).summary.warnings).toEqual([
+    expect.stringMatching(/^sim printed warnings .* "Warning: 1 ways"/),
+    'sim.sh reads the variable ways, which sim does not get. List it in `params`.',
+  ]);
+});
+
+test("a fault in a user's wrapper is told with its line", async () => {
+  const wrapper = (body) => `import { defineTool, z } from 'nx-eda';
+export default defineTool({ name: 'w', options: z.object({}), parse: () => ({}),
+  translate: () => ${body} });`;
+  const ws = study('stages: { own: { tool: ./w.mjs } }', { 'w.mjs': wrapper('missing.command') });
+  expect((await ws.screen()).stage('own').reason).toBe('the wrapper failed: missing is not defined (at w.mjs:3)');
+  ws.write({ 'studies/s/w.mjs': wrapper('({ command: ]') });
+  expect((await ws.cli('screen', 's')).stderr).toContain('cannot load studies/s/w.mjs: line 3: SyntaxError');
+});
+
+test('libraries of different temperatures in one stage are told', async () => {
+  const library = (degrees) =>
+    `library (l${degrees}) { nom_temperature : ${degrees}; cell (c${degrees}) { area : 1; } }`;
+  const ws = study(
+    'views: { a: { liberty: a.lib }, z: { liberty: z.lib } }\nstages: { time: { tool: command, run: echo, views: [a, z] } }',
+    { 'a.lib': library(25), 'z.lib': library(125) },
+  );
+  expect((await ws.screen()).summary.warnings).toEqual([expect.stringContaining('a.lib at 25 C and z.lib at 125 C')]);
+});
+
 test('bad input gets one message, no stack trace, and stores nothing', async () => {
   const ws = study('parameters: { rows: [1] }\nstages:\n  a: { tool: command, run: echo $rows, ouputs: [x] }\n');
   expect(await ws.cli('screen', 's')).toMatchObject({

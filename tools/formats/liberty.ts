@@ -163,5 +163,5 @@ export async function readLiberty(chunks: Chunks): Promise<Liberty> {
     cells: summaries,
   };
   const [voltage, temperature] = [condition(library, 'voltage'), condition(library, 'temperature')];
-  return { summary, cells, voltage, temperature, includes };
+  return { summary: { ...summary, temperature: temperature?.value }, cells, voltage, temperature, includes };
 }

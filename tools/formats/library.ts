@@ -4,6 +4,8 @@ export interface LibrarySummary {
   /** As the file states them, in the spelling of `units.ts`: `1ns`, `10ps`, `1pF`. */
   timeUnit?: string;
   capacitanceUnit?: string;
+  /** The one that it was characterised at, in degrees Celsius. */
+  temperature?: number;
   cells: CellSummary[];
 }
 

@@ -70,6 +70,11 @@ export function sameKind(left: Unit, right: Unit): boolean {
   return Object.keys(combineUnits(left, right, -1).dimensions).length === 0;
 }
 
+/** The names of the units that measure the same thing. */
+export function kindred(unit: Unit | undefined): string[] {
+  return [...UNITS].flatMap(([name, other]) => (unit && sameKind(other, unit) ? [name] : []));
+}
+
 /** Undefined for a mere label, such as `cycles`. In a quotient a label counts as 1, so `pJ/op` converts to `nJ/op`. */
 export function parseUnit(name: string): Unit | undefined {
   const spelled = name.replace(/[µμ]/g, 'u').replaceAll('²', '2').replace('°', '');

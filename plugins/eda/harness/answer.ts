@@ -19,6 +19,8 @@ export interface Answer extends Pick<
   | 'stage'
 > {
   parser: string;
+  /** The first that no parser recognised. */
+  warning?: string;
   source?: 'executed' | 'local' | 'remote';
 }
 
@@ -39,6 +41,7 @@ export function answerOf(record: AttemptRecord, source: Answer['source']): Answe
     limits,
     stage,
     parser: versions.parser,
+    warning: record.warnings[0],
     source,
   };
 }

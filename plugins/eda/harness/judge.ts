@@ -56,7 +56,7 @@ export function applyLimits(stage: Stage, scope: Scope, result: RequestResult): 
     let problem = 'a metric that it reads is unreported';
     try {
       const kept = holds(limit, scope);
-      if (kept === false) broken.push(`the limit ${limit.text} is broken`);
+      if (kept === false) broken.push(`the limit ${limit.text} is broken${ownValues(limit, stage, result)}`);
       if (kept !== undefined) continue;
     } catch (error) {
       if (!(error instanceof ArithmeticError)) throw error;
@@ -68,6 +68,14 @@ export function applyLimits(stage: Stage, scope: Scope, result: RequestResult): 
   if (broken.length === 0) return result;
   const metrics = { ...result.metrics, violations: { value: before + broken.length } };
   return { ...result, outcome: 'violation', reason: [result.reason ?? [], broken].flat().join('; '), metrics };
+}
+
+function ownValues({ text }: Expression, stage: Stage, { metrics }: RequestResult): string {
+  const read = new Set(text.match(/(?<![\w.])(?:[\w-]+\.)?\w+/g)?.map((name) => name.replace(`${stage.name}.`, '')));
+  const values = Object.entries(metrics).flatMap(([name, { value, unit }]) =>
+    read.has(name) ? [`${name} is ${value}${unit ? ` ${unit}` : ''}`] : [],
+  );
+  return values.length > 0 ? `: ${values.join(', ')}` : '';
 }
 
 export function combineMembers(stage: Stage, results: readonly RequestResult[]): StageResult {

@@ -12,6 +12,7 @@ import {
 import { firstError, lastLine } from '../../../tools/shared/log.js';
 import { toMetric, unreported } from '../store/metric.js';
 import type { AttemptRecord, Parser, Request } from '../store/record.js';
+import { thrownAt } from '../study/errors.js';
 import { matcher } from './patterns.js';
 
 /** The wrappers that a `Parser` names, by id. */
@@ -155,7 +156,10 @@ function asReturned({ exitCode, outputs, reports, log }: Retained, blobs: Pick<B
 /** By name and not by class: a user's wrapper may have its own copy of this package. */
 export function asFailure(error: unknown, otherwise: FailureOutcome = 'parser-failure'): StageFailure {
   if (error instanceof Error && error.name === 'StageFailure') return error as StageFailure;
-  return new StageFailure(otherwise, `the wrapper failed: ${error instanceof Error ? error.message : String(error)}`);
+  return new StageFailure(
+    otherwise,
+    `the wrapper failed: ${error instanceof Error ? error.message : String(error)}${thrownAt(error)}`,
+  );
 }
 
 function parseAll(returned: Returned, parser: Parser, wrappers: Wrappers): Reading {

@@ -13,6 +13,7 @@ import type { Course, Evaluation } from './evaluation.js';
 import { IdleParameters } from './idle-parameters.js';
 import { evaluateMetric } from './judge.js';
 import { Watch, type Progress } from './progress.js';
+import { Notices } from './notices.js';
 import { recoverAttempts, removeLeftovers } from './recover.js';
 import type { Selection } from './selection.js';
 import type { Session } from './session.js';
@@ -53,6 +54,7 @@ export async function runStudy(
   const budget = study.budget && new Budget(store, study.budget, study);
   const dispatcher = new Dispatcher(session, budget, selection.rerun, { signal, fail });
   const idle = new IdleParameters(study.points.parameters.keys());
+  const notices = new Notices(session);
   const artifacts: Run['artifacts'] = new Map();
   const watch = onProgress && new Watch(session, selection, dispatcher, budget, onProgress);
   const course: Course = {
@@ -60,7 +62,9 @@ export async function runStudy(
     resolver: dispatcher,
     stages: selection.stages,
     onResult: watch && ((stage, result) => watch.count(stage, result)),
-    onAnswer({ name, values }, member, { stage }, answer) {
+    onAnswer({ name, values }, member, prepared, answer) {
+      const { stage } = prepared;
+      notices.add(prepared, answer);
       const { outputs, reports, log } = answer;
       const hasAxes = stage.axes.size > 0;
       idle.add(stage, hasAxes ? { ...values, ...member } : values, answer);
@@ -87,10 +91,11 @@ export async function runStudy(
   const reason = signal.aborted && (verdict.reason || search) ? 'the run was interrupted' : verdict.reason;
   const reused = [...dispatcher.reused].filter(([key]) => !dispatcher.executed.has(key));
   const texts = (expressions: Expression[]): string[] => expressions.map(({ text }) => text);
+  const inputs = inputsOf(session);
   const summary: Summary = {
     format: 1,
     study: study.name,
-    experiment: experimentOf(session),
+    experiment: digestOf([study.definition, inputs]),
     passed: reason === undefined,
     reason,
     counts: { executed: dispatcher.executed.size, reused: reused.length, gated, failed },
@@ -108,9 +113,9 @@ export async function runStudy(
     budget: budget?.lines() ?? [],
     search,
     savedMs: reused.reduce((sum, [, wallMs]) => sum + wallMs, 0),
-    warnings: [...session.warnings, ...warnings, ...idle.warnings()],
+    warnings: [...session.warnings, ...warnings, ...idle.warnings(), ...notices.warnings()],
     tolerances: study.tolerances,
-    frozen: { settings: study.settings, inputs: inputsOf(session) },
+    frozen: { settings: study.settings, inputs },
     candidates,
   };
   return { summary, artifacts };
@@ -132,11 +137,6 @@ function inputsOf({ study, inputs, snapshot, placement }: Session): Record<strin
   const all = new Map(inputs);
   if (file) all.set(placement.toTool(file), snapshot.entry(file).digest);
   return Object.fromEntries([...all].sort(([a], [b]) => (a < b ? -1 : 1)));
-}
-
-function experimentOf({ study, inputs, snapshot }: Session): string {
-  const { file } = study.points;
-  return digestOf([study.definition, file && snapshot.entry(file).digest, Object.fromEntries(inputs)]);
 }
 
 export function resultOf(

@@ -1,4 +1,4 @@
-import { isAbsolute, join, relative } from 'node:path';
+import { basename, isAbsolute, join, relative } from 'node:path';
 import { digestOf, sha256, type Digest, type Json } from '../../../cache/hash.js';
 import { scalarText, type Scalar } from '../../../tools/options.js';
 import {
@@ -99,12 +99,22 @@ export async function translate(
     );
   }
 
+  const temperatures = new Map<number, string>();
+  const noteTemperatures = (views: ViewSet['liberty']): void => {
+    for (const { path, library } of views)
+      if (library.temperature !== undefined) temperatures.set(library.temperature, basename(path));
+    const [one, other] = [...temperatures].map(([degrees, file]) => `${file} at ${degrees} C`);
+    if (other)
+      session.warnings.add(
+        `${stage.name} mixes libraries of different corners: ${one} and ${other}. Declare \`corners\` to have them checked.`,
+      );
+  };
   const files = new RequestFiles(session, upstream, options.outputs ?? []);
   const variables = stageVariables(session, use, point, options);
   const invocation = invoke(use, point, options, {
     files,
     needs: needed.map(asUpstream),
-    views: sets.map((set) => placeSet(set, files)),
+    views: sets.map((set) => placeSet(set, files, noteTemperatures)),
     corner: corner === undefined ? undefined : { name: corner, ...session.study.corners[corner] },
     threads: options.threads ?? 1,
     variables,
@@ -259,7 +269,7 @@ function asUpstream({ stage, tool, folder, outputs, provides }: Provided): Upstr
   return { stage, tool, folder, provides, outputs: Object.keys(outputs).map((name) => `${folder}/${name}`) };
 }
 
-function placeSet(set: ViewSet, files: RequestFiles): ViewSet {
+function placeSet(set: ViewSet, files: RequestFiles, onLiberty: (views: ViewSet['liberty']) => void): ViewSet {
   const place = (path: string): string => files.place(path);
   const { name, dontUse, driver, load } = set;
   return {
@@ -268,6 +278,7 @@ function placeSet(set: ViewSet, files: RequestFiles): ViewSet {
     driver,
     load,
     get liberty() {
+      onLiberty(set.liberty);
       return set.liberty.map(({ path, library }) => ({ path: place(path), library }));
     },
     lef: set.lef.map(place),

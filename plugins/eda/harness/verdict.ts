@@ -12,14 +12,14 @@ export interface Tally {
 
 /** Counts the results, and says whether the run passes. `whole` is false for a narrowed run. */
 export function tally(study: Study, candidates: readonly CandidateResult[], whole: boolean): Tally {
-  let [gated, failed, violations, blocked] = [0, 0, 0, 0];
+  let [gated, failed, violations] = [0, 0, 0];
   let baselineViolates = false;
   const varying = new Map<string, Set<string>>();
   for (const { id, stages } of candidates) {
     for (const [name, stage] of Object.entries(stages)) {
       for (const result of (stage.members ?? [stage]) as RequestResult[]) {
         if (result.outcome === 'gated') gated++;
-        else if (result.outcome === 'blocked') blocked++;
+        else if (result.outcome === 'blocked') continue;
         else if (!isReturn(result.outcome)) failed++;
         else if (!isClean(result)) {
           violations++;
@@ -33,8 +33,7 @@ export function tally(study: Study, candidates: readonly CandidateResult[], whol
     }
   }
   let reason: string | undefined;
-  if (failed + blocked > 0)
-    reason = `${failed + blocked} of the requests ${failed + blocked === 1 ? 'has' : 'have'} no complete return`;
+  if (failed > 0) reason = `${failed} of the requests ${failed === 1 ? 'has' : 'have'} no complete return`;
   else if (study.pass === 'all' && violations > 0)
     reason = `${violations} of the returns ${violations === 1 ? 'has' : 'have'} a violation`;
   else if (baselineViolates) reason = 'the baseline has a violation';

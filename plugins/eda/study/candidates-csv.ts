@@ -1,6 +1,6 @@
 import { parse } from 'csv-parse/sync';
 import type { Scalar } from '../../../tools/options.js';
-import { errorAt, suggest, UserError } from './errors.js';
+import { errorAt, lookalike, UserError } from './errors.js';
 import { count, LIMITS, readUserFile } from './limits.js';
 import { fromText, isNumeric, type Fail, type Parameter } from './values.js';
 
@@ -61,9 +61,9 @@ export function readCandidateRows(
   const names = (head?.cells ?? []).map((cell) => {
     const name = nameOf(cell);
     if (cell === '' || name) return name;
-    throw at(header.index + 1)(
-      `the study uses no parameter "${cell}". ${suggest(cell, declared.size ? declared.keys() : known)}`,
-    );
+    const near = lookalike(cell, [...declared.keys()]);
+    const help = near ? `Did you mean "${near}"?` : 'Use it in a stage, list it in `params`, or remove the column.';
+    throw at(header.index + 1)(`the study uses no parameter "${cell}". ${help}`);
   });
   const twice = names.find((name, index) => name && names.indexOf(name) < index);
   if (twice) throw at(header.index + 1)(`two columns are named ${twice}`);

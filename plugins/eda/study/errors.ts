@@ -46,3 +46,9 @@ export function suggest(name: string, valid: Iterable<string>): string {
     ? `Valid here: ${names.join(', ')}.`
     : `The nearest is "${byDistance(name, names)[0]?.other}".`;
 }
+
+/** The place in a user's wrapper from which an error came, as a suffix for its message. */
+export function thrownAt(error: unknown): string {
+  const place = error instanceof Error ? /([^/]+\.m?js)\?[\da-f]{64}(:\d+)/.exec(error.stack ?? '') : null;
+  return place ? ` (at ${place[1]}${place[2]})` : '';
+}

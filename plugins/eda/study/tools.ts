@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
@@ -5,7 +6,7 @@ import type { Digest } from '../../../cache/hash.js';
 import { builtInTools, builtInUrl, importBuiltIn } from '../../../tools/registry.js';
 import type { Tool } from '../../../tools/tool.js';
 import { readCode } from './code.js';
-import { suggest, UserError } from './errors.js';
+import { suggest, thrownAt, UserError } from './errors.js';
 import type { Fail } from './values.js';
 
 export interface LoadedTool {
@@ -60,6 +61,13 @@ async function loadUserTool(file: string, workspace: string, fail: Fail): Promis
     }
     return { id, tool: tool as Tool, code: digest, files: [...files.keys()] };
   } catch (error) {
-    throw fail(`cannot load ${id}: ${(error as Error).message}`);
+    throw fail(`cannot load ${id}: ${syntaxError(file) ?? (error as Error).message}${thrownAt(error)}`);
   }
+}
+
+/** Importing a module does not say where its syntax is wrong. */
+function syntaxError(file: string): string | undefined {
+  const { stderr } = spawnSync(process.execPath, ['--check', file], { encoding: 'utf8' });
+  const [, line, message] = /:(\d+)\n[^]*^(SyntaxError.*)/m.exec(stderr) ?? [];
+  return message && `line ${line}: ${message}`;
 }

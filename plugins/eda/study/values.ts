@@ -1,5 +1,5 @@
 import Fraction from 'fraction.js';
-import { convert, parseQuantity, toExact, toFraction } from '../../../tools/formats/units.js';
+import { convert, kindred, parseQuantity, parseUnit, toExact, toFraction } from '../../../tools/formats/units.js';
 import { scalarText, type Scalar } from '../../../tools/options.js';
 import type { UserError } from './errors.js';
 import { count } from './limits.js';
@@ -33,7 +33,12 @@ export function inUnit(value: Scalar, unit: string | undefined, fail: Fail): Sca
   if (unit === undefined || isNumeric(value)) return value;
   const given = parseQuantity(String(value));
   const converted = given && convert(given.magnitude, given.unit ?? unit, unit);
-  if (!converted) throw fail(`"${value}" is not a quantity that converts to ${unit}`);
+  if (!converted) {
+    const alike = kindred(parseUnit(unit));
+    throw fail(
+      `"${value}" is not a quantity that converts to ${unit}${alike.length > 0 ? `, as these do: ${alike.join(', ')}` : ''}`,
+    );
+  }
   const exact = toExact(converted);
   if (exact === undefined) throw fail(`${value} has no exact value in ${unit}`);
   return exact;

@@ -56,11 +56,31 @@ test.for([
   ['@fmax / @cycles', 'Hz', 200_000],
   ['@power * period * @cycles', 'nJ', 75],
   ['max(period, 3000ps)', 'ps', 3000],
+  ['sqrt(@area * 6)', 'mm', 3],
+  ['(@area * 6) ** 0.5', 'mm', 3],
+  ['0.25 * sqrt(buffer * 2)', 'ns', 8],
+  ['@area + 0.01mm2 * rows', 'mm2', 1.54],
+  ['@area + 100', 'um2', 1_500_100],
+  ['max(@area, 0)', 'mm2', 1.5],
+  ['rows * @fmax / 1GHz', 'GOPS', 0.8],
+  ['rows * 8B * @fmax', 'GB/s', 6.4],
   ['buffer / 1MiB', undefined, 0.5],
   ['@lost + 1', undefined, undefined],
   ['@lost < 1 || true', undefined, undefined],
 ])('%s in %s is %s', ([text, unit, value]) => {
   expect(evaluate(text, unit)).toBe(value);
+});
+
+test.for([
+  ['@area + 0.01 * rows', 'mm2', /bare number/],
+  ['@area + 0.01 * rows < 2mm2', undefined, /bare number/],
+  ['1 / period', 'fps', /in GHz, which does not convert to fps/],
+  ['rows * @fmax', 'GOPS', /in MHz, which does not convert to GOPS/],
+  ['rows * 8 * @fmax', 'GB/s', /does not convert to GB\/s/],
+  ['@power * period', 'W', /in pJ, which does not convert to W/],
+  ['period ** rows', 'ns', /needs a fixed exponent/],
+])('%s in %s is refused', ([text, unit, message]) => {
+  expect(() => evaluate(text, unit)).toThrow(message);
 });
 
 test('any text evaluates, or is refused as a mistake of the user', () => {

@@ -6,7 +6,7 @@ import { combinations, type Fail, type Parameter } from '../values.js';
 import { AGGREGATES, call, weightedMean } from './functions.js';
 import { binary, unary } from './operators.js';
 import { parseExpression, type Node } from './parse.js';
-import { align, ArithmeticError, asNumber, asTruth, describeUnit, rescale, unitOf } from './term.js';
+import { align, ArithmeticError, asNumber, asTruth, BARE_NUMBER, describeUnit, rescale, unitOf } from './term.js';
 import type { Result, Scope, Term } from './term.js';
 
 type Axes = ReadonlyMap<string, Parameter>;
@@ -106,12 +106,17 @@ class Compiler {
 
   convert(term: Term, name: string): Term {
     const { unit } = unitOf(name);
-    if (!unit || !term.unit) return { ...term, ...unitOf(name) };
-    if (!sameKind(term.unit, unit)) {
-      if (term.fitted) return { ...term, ...unitOf(name) };
-      throw this.fail(`this value is in ${describeUnit(term)}, which does not convert to ${name}`);
+    if (!term.unit) return { ...term, ...unitOf(name) };
+    if (!unit || !sameKind(term.unit, unit)) {
+      // A fit's coefficients carry the units. But in `8 * fmax` as GB/s or GOPS, the prefix of MHz would be lost.
+      const { dimensions } = term.unit;
+      const related = unit ? Object.keys(unit.dimensions).some((base) => base in dimensions) : (dimensions.s ?? 0) < 0;
+      if (term.fitted && !related) return { ...term, ...unitOf(name) };
+      const help = 'Multiply or divide by a quantity to say how, as in `fmax / 1GHz` or `8B * fmax`.';
+      throw this.fail(`this value is in ${describeUnit(term)}, which does not convert to ${name}. ${help}`);
     }
     const factor = term.unit.scale.div(unit.scale);
+    if (!factor.equals(1) && term.assumed) throw this.fail(BARE_NUMBER);
     if (!factor.equals(1) && this.constants.some((value) => value.equals(factor) || value.mul(factor).equals(1))) {
       throw this.fail(
         `the value is converted to ${name} for you, so its own factor would convert it twice. Leave that out.`,

@@ -39,7 +39,6 @@ const floating =
     fromFloat(compute(toFloat(value)));
 
 const PLAIN = new Map<string, (value: Fraction) => Fraction>([
-  ['sqrt', floating(Math.sqrt)],
   ['exp', floating(Math.exp)],
   ['log', floating(Math.log)],
   ['log2', floating(Math.log2)],
@@ -69,8 +68,10 @@ export function call(name: string, terms: readonly Term[], fail: Fail): Term {
     return { ...first, evaluate: numeric(terms, (value, digits) => keeping(value, digitCount(digits))) };
   }
   if (plain && first && !second) return { fitted: true, constant: first.constant, evaluate: numeric(terms, plain) };
+  if (name === 'sqrt' && first && !second)
+    return power(first, { constant: true, evaluate: () => new Fraction(1, 2) }, fail);
   if (name === 'pow' && first && second && terms.length === 2) return power(first, second, fail);
-  const names = [...AGGREGATES.keys(), ...KEEP_UNIT.keys(), ...PLAIN.keys(), 'pow', 'weighted'];
+  const names = [...AGGREGATES.keys(), ...KEEP_UNIT.keys(), ...PLAIN.keys(), 'sqrt', 'pow', 'weighted'];
   if (names.includes(name)) throw fail(`${name} cannot take ${terms.length} arguments`);
   throw fail(`unknown function "${name}". ${suggest(name, names)}`);
 }

@@ -8,6 +8,7 @@ import {
   asTruth,
   describeUnit,
   fromFloat,
+  NO_SCOPE,
   numeric,
   rescale,
   toFloat,
@@ -43,7 +44,7 @@ export function binary(operator: string, left: Term, right: Term, fail: Fail): T
   if (operator === '*' || operator === '/') return product(operator, left, right);
   if (operator === '**') return power(left, right, fail);
   if (operator === '<<') return product('*', left, power({ evaluate: () => new Fraction(2) }, right, fail));
-  if (operator !== '%') throw fail(`${operator} is not an operator here${operator === '^' ? '. A power is **.' : ''}`);
+  if (operator !== '%') throw fail(`${operator} is not an operator here`);
   const { terms, ...unit } = align([left, right], fail);
   return { ...unit, evaluate: numeric(terms, (a, b) => a.mod(nonZero(b))) };
 }
@@ -104,6 +105,7 @@ function product(operator: string, left: Term, right: Term): Term {
     evaluate: numeric([left, right], (a, b) => (divides ? a.div(nonZero(b)) : a.mul(b))),
     constant: left.constant && right.constant,
     fitted: left.fitted || right.fitted,
+    assumed: left.assumed || right.assumed,
     unitName: !right.unit ? left.unit && left.unitName : !left.unit && !divides ? right.unitName : undefined,
   };
   const measured = left.unit ?? right.unit;
@@ -111,6 +113,7 @@ function product(operator: string, left: Term, right: Term): Term {
 }
 
 function raise(base: Fraction, exponent: Fraction): Fraction {
+  if (exponent.equals(1, 2)) return fromFloat(Math.sqrt(toFloat(base)));
   if (exponent.d !== 1n) return fromFloat(toFloat(base) ** toFloat(exponent));
   const bits = (base.n > base.d ? base.n : base.d).toString(2).length - 1;
   if (BigInt(bits) * exponent.n > MOST_BITS) throw new ArithmeticError('the power is too large');
@@ -119,9 +122,17 @@ function raise(base: Fraction, exponent: Fraction): Fraction {
 
 export function power(base: Term, exponent: Term, fail: Fail): Term {
   if (exponent.unit) throw fail('an exponent cannot have a unit');
-  const term = { evaluate: numeric([base, exponent], raise), constant: base.constant && exponent.constant };
-  const fixed = exponent.constant ? exponent.evaluate({ values: {}, member: {}, metric: () => undefined }) : undefined;
-  const whole = typeof fixed === 'object' && fixed.d === 1n && fixed.n <= 8n;
-  if (!base.unit || !whole) return { ...term, fitted: base.fitted || base.unit !== undefined };
-  return withUnit({ ...term, fitted: base.fitted }, combineUnits(NO_UNIT, base.unit, toFloat(fixed)));
+  const { constant, fitted, assumed, unit } = base;
+  const term = { evaluate: numeric([base, exponent], raise), constant: constant && exponent.constant, fitted, assumed };
+  if (!unit) return term;
+  const fixed = exponent.constant ? exponent.evaluate(NO_SCOPE) : undefined;
+  if (typeof fixed !== 'object')
+    throw fail(
+      `a power of a value in ${describeUnit(base)} needs a fixed exponent. Divide the value by its unit first.`,
+    );
+  const dimensions = Object.entries(unit.dimensions).flatMap(([name, times]) =>
+    fixed.n === 0n ? [] : [[name, times * toFloat(fixed)] as const],
+  );
+  const scale = unit.scale.pow(fixed) as Fraction | null;
+  return withUnit(term, { scale: scale ?? raise(unit.scale, fixed), dimensions: Object.fromEntries(dimensions) });
 }

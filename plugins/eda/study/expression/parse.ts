@@ -55,6 +55,8 @@ export function parseExpression(text: string, stages: ReadonlySet<string>, fail:
   if (text.length > LIMITS.expressionLength)
     throw fail(`an expression has at most ${LIMITS.expressionLength} characters`);
   if (/\$\{?\w/.test(text.replace(/'[^']*'|"[^"]*"/g, ''))) throw fail('an expression reads a name without $');
+  if (text.replace(/'[^']*'|"[^"]*"/g, '').includes('^'))
+    throw fail('^ is no operator. A power is x ** 2, and an area is in mm2.');
   stageNames = stages;
   try {
     return jsep(text);

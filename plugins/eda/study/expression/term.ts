@@ -1,5 +1,13 @@
 import Fraction from 'fraction.js';
-import { NO_UNIT, parseUnit, sameKind, toFraction, toNearest, type Unit } from '../../../../tools/formats/units.js';
+import {
+  NO_UNIT,
+  parseUnit,
+  sameKind,
+  toFraction,
+  toNearest,
+  kindred,
+  type Unit,
+} from '../../../../tools/formats/units.js';
 import type { Scalar } from '../../../../tools/options.js';
 import type { Fail, Point } from '../values.js';
 
@@ -13,6 +21,9 @@ export interface Scope {
   metric(stage: string, name: string, member: Point, baseline: boolean): Fraction | undefined;
 }
 
+/** For a constant, which reads nothing. */
+export const NO_SCOPE: Scope = { values: {}, member: {}, metric: () => undefined };
+
 /** A compiled part of an expression. Units are settled while compiling, so evaluation only computes. */
 export interface Term {
   evaluate(scope: Scope): Result;
@@ -24,6 +35,8 @@ export interface Term {
   constant?: boolean;
   /** Such a number is a factor of it. That may be a fitted coefficient, whose own unit nobody wrote down. */
   fitted?: boolean;
+  /** A bare number was taken to be in its unit, which is a guess as soon as another unit comes into it. */
+  assumed?: boolean;
 }
 
 /** Division by zero and the like, for one candidate. */
@@ -71,20 +84,34 @@ export function rescale(term: Term, unit: Unit): Term {
   return factor.equals(1) ? term : { ...term, unit, evaluate: numeric([term], (value) => value.mul(factor)) };
 }
 
-export function describeUnit(term: Term): string {
-  return term.unitName ?? (term.unit ? 'a compound unit' : 'no unit');
+export function describeUnit({ unit, unitName }: Term): string {
+  if (unitName !== undefined || !unit) return unitName ?? 'no unit';
+  return kindred(unit).find((name) => parseUnit(name)?.scale.equals(unit.scale)) ?? 'a compound unit';
+}
+
+export const BARE_NUMBER =
+  'a bare number meets a quantity that is then converted, so its unit is unclear. Write it, as in 0.01mm2 * lanes.';
+
+function isZero(term: Term): boolean {
+  const value = term.constant ? term.evaluate(NO_SCOPE) : undefined;
+  return typeof value === 'object' && value.n === 0n;
 }
 
 /** Brings terms into the unit of the first that has one. A plain number is taken to be in it. */
-export function align(terms: readonly Term[], fail: Fail): { terms: Term[] } & Pick<Term, 'unit' | 'unitName'> {
+export function align(
+  terms: readonly Term[],
+  fail: Fail,
+): { terms: Term[] } & Pick<Term, 'unit' | 'unitName' | 'assumed'> {
   const lead = terms.find((term) => term.unit);
   const unit = lead?.unit;
   if (!lead || !unit) return { terms: [...terms] };
+  const assumed = terms.some((term) => (term.unit ? term.assumed : !isZero(term)));
   const aligned = terms.map((term) => {
     if (!term.unit) return term;
     if (!sameKind(term.unit, unit))
       throw fail(`${describeUnit(lead)} and ${describeUnit(term)} measure different things`);
+    if (assumed && !term.unit.scale.equals(unit.scale)) throw fail(BARE_NUMBER);
     return rescale(term, unit);
   });
-  return { terms: aligned, unit, unitName: lead.unitName };
+  return { terms: aligned, unit, unitName: lead.unitName, assumed };
 }

@@ -143,7 +143,7 @@ export class Views {
       const still = unmoved.length > 0 ? `, but ${abridged(unmoved, 8).join(', ')} did not change` : '';
       throw new StageFailure(
         'setup-failure',
-        `View set ${name} is stale: since views.lock was written, ${abridged(moved, 8).join(', ')}${still}. ` +
+        `View set ${name} is stale: since views.lock was written, ${abridged(moved, 8).join(', ')}${still}.\n` +
           `Once the views belong together, bind again: ${this.command}.`,
       );
     }
