@@ -1,6 +1,8 @@
 // From the top down. A layer may import only the layers below it.
 const layers = [
-  'plugins/eda/(nx|cli|mcp)/',
+  'plugins/eda/(nx|cli)/',
+  'plugins/eda/evaluation/',
+  'plugins/eda/mcp/',
   'plugins/eda/(index\\.ts|library/)',
   'plugins/eda/report/',
   'plugins/eda/experiment/',

@@ -1,3 +1,3 @@
 module detector (input clk, input rst, input in, output found);
-  assign found = 0;
+  assign found = in && !rst;
 endmodule

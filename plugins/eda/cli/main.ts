@@ -1,3 +1,4 @@
+import { addAgentCommands } from './agent-program.js';
 import type { ServeFlags } from './cache-commands.js';
 import { addExperimentCommands } from './experiment-program.js';
 import type { ExploreFlags } from './explore-command.js';
@@ -131,6 +132,8 @@ command(
   'write a private key that signs cache entries, and print its public key',
   async (file: string, flags: { json?: boolean }) => (await cacheCommands()).keygenCommand(file, flags),
 );
+
+addAgentCommands();
 
 // A reader such as `head` may leave early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

@@ -1,0 +1,1 @@
+package ifneeded agent_runtime 1.0 [list source [file join $dir agent_runtime.tcl]]

@@ -1,0 +1,50 @@
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { onTestFinished } from 'vitest';
+import { cleanEnv, command, type Workspace } from './workspace.js';
+
+/** The official client. `call` gives a tool's structured reply. */
+async function connect(transport, options = {}) {
+  const client = new Client({ name: 'test', version: '1' }, options);
+  await client.connect(transport);
+  onTestFinished(() => client.close());
+  const call = async (name: string, given: object = {}) =>
+    (await client.callTool({ name, arguments: given })).structuredContent;
+  /** Waits for as long as it takes. */
+  const settle = async (given: object) => {
+    for (;;) {
+      const progress = await call('wait', given);
+      if (progress.done !== false) return progress;
+    }
+  };
+  return { client, call, settle };
+}
+
+export function overStdio(ws: Workspace, ...flags: string[]) {
+  const args = [command, 'mcp', ...flags];
+  return connect(new StdioClientTransport({ command: process.execPath, args, cwd: ws.root, env: cleanEnv(ws.env) }));
+}
+
+export async function httpServer(ws: Workspace, ...flags: string[]) {
+  const server = ws.cli('mcp', '--http', '0', ...flags);
+  onTestFinished(async () => {
+    server.kill();
+    await server;
+  });
+  const lines = [];
+  const reader = createInterface(server.stdout).on('line', (line) => lines.push(line.split(' ').at(-1)));
+  while (lines.length < 2)
+    await Promise.race([once(reader, 'line'), server.then(({ stderr }) => Promise.reject(stderr))]);
+  const [url, token] = lines;
+  return { server, url, token };
+}
+
+/** Speaks the newest revision of the protocol, where `overStdio` speaks that of 2025. */
+export function overHttp({ url, token }) {
+  const requestInit = { headers: { Authorization: `Bearer ${token}` } };
+  return connect(new StreamableHTTPClientTransport(new URL(url), { requestInit }), {
+    versionNegotiation: { mode: { pin: '2026-07-28' } },
+  });
+}
