@@ -113,7 +113,7 @@ function product(operator: string, left: Term, right: Term): Term {
 }
 
 function raise(base: Fraction, exponent: Fraction): Fraction {
-  if (exponent.equals(1, 2)) return fromFloat(Math.sqrt(toFloat(base)));
+  if (exponent.equals(0.5)) return fromFloat(Math.sqrt(toFloat(base)));
   if (exponent.d !== 1n) return fromFloat(toFloat(base) ** toFloat(exponent));
   const bits = (base.n > base.d ? base.n : base.d).toString(2).length - 1;
   if (BigInt(bits) * exponent.n > MOST_BITS) throw new ArithmeticError('the power is too large');
