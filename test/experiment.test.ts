@@ -1,4 +1,4 @@
-import { symlinkSync } from 'node:fs';
+import { readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, expect, test } from 'vitest';
 import { create, DESIGN, evaluate, idsOf, MEASURE, open, sized, sizeStudy } from './support/experiments.js';
@@ -68,7 +68,7 @@ test('large folders, inside and outside the workspace, have the keys that screen
   workspace.env.FAR = temporaryFolder(many('far'));
   const experiment = await create(workspace, { capabilities: { files: ['big/'] } });
   const parameters = { n: 1 };
-  const results = await evaluate(experiment, { parameters }, { parameters, patch: { 'big/0': null, 'big/new/a': 'xyz' } });
+  const results = await evaluate(experiment, { parameters }, { parameters, patch: { 'big/0': null, 'big/new': 'xyz' } });
   expect(results.map(({ metrics }) => metrics['count.bytes']!.value)).toEqual([1002, 1004]);
   expect((await workspace.screen('s', '--candidate=n=1')).counts.executed).toBe(0);
   writeFiles(workspace.env.FAR, { 'far/added': 'x' });
@@ -211,4 +211,6 @@ test('the command creates, submits, waits and selects, and work goes on between 
   const { stdout } = await workspace.cli('experiment', 'select', experiment);
   expect(stdout).toContain(`${candidates[0].id}  selected   n=2  rtl/design.txt\n  measure.size 8 (-2)`);
   expect(await run('commit')).toMatchObject({ exitCode: 2, refused: { code: 'git' }, budget: [{ left: 3 }] });
+  await expect.poll(() => run('remove'), { timeout: 60_000 }).toMatchObject({ removed: experiment });
+  expect([readdirSync(workspace.path('.nx-eda/experiments')), storedRecords(workspace).length]).toEqual([[], 2]);
 });

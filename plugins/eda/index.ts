@@ -44,5 +44,5 @@ export { Refusal } from './experiment/refusal.js';
 export { CANDIDATE_STATES } from './experiment/types.js';
 export type * from './experiment/types.js';
 export type { Progress as ExperimentProgress } from './experiment/types.js';
-export { createExperiment, listExperiments, openExperiment } from './library/experiments.js';
+export { createExperiment, listExperiments, openExperiment, removeExperiment } from './library/experiments.js';
 export type { ExperimentOptions } from './library/experiments.js';

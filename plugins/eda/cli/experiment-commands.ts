@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { quantity } from '../../../tools/options.js';
 import type * as api from '../experiment/types.js';
-import { createExperiment, listExperiments, openExperiment } from '../library/experiments.js';
+import { createExperiment, listExperiments, openExperiment, removeExperiment } from '../library/experiments.js';
 import { formatEntries, formatReply } from '../report/experiment.js';
 import { StudyDocument } from '../study/document.js';
 import { UserError } from '../study/errors.js';
@@ -106,6 +106,12 @@ export async function createCommand(
 
 export async function listCommand({ json }: Flags): Promise<number> {
   await printResult({ experiments: await listExperiments() }, json, ({ experiments }) => formatEntries(experiments));
+  return PASSED;
+}
+
+export async function removeCommand(id: string, { json }: Flags): Promise<number> {
+  await removeExperiment(id);
+  await printResult({ removed: id }, json, () => `Removed ${id}.`);
   return PASSED;
 }
 

@@ -58,5 +58,6 @@ export function addExperimentCommands(): void {
     .option('--expected-head <commit>', 'refuse unless it was verified on this commit')
     .option('--message <text>', 'the subject line');
   waiting(add('rebase <experiment> [candidate]', "propose a candidate's changes on the branch's present head"));
+  add('remove <experiment>', 'free its frozen files and forget its candidates; the records stay');
   add('work <experiment>', 'evaluate unfinished candidates here, and print nothing');
 }

@@ -1,5 +1,6 @@
 import { removeFolder } from '../harness/collect.js';
 import { Evaluation, OPEN } from '../harness/evaluation.js';
+import { openSharing } from '../harness/open-sharing.js';
 import { Planner } from '../harness/plan.js';
 import { newId } from '../store/store.js';
 import { Sight, type Base } from './base.js';
@@ -25,7 +26,7 @@ export async function costOf(base: Base, proposals: readonly Proposal[]): Promis
 
   const run = base.session(true);
   const sight = new Sight(base, run);
-  const sharing = await run.openSharing();
+  const sharing = await openSharing(run);
   const planner = new Planner(run, { stages: base.stages(stages), rerun: new Set() }, sharing);
   const folder = dossier.folder(`draft-${newId()}`);
   let baseline: Evaluation | undefined;

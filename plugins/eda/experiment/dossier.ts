@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { Budget } from '../harness/budget.js';
+import { removeFolder } from '../harness/collect.js';
 import type { Surroundings } from '../harness/session.js';
 import type { StageResult } from '../harness/summary.js';
 import { ExperimentRows, storedExperiments } from '../store/experiments.js';
@@ -129,6 +130,15 @@ export class Dossier {
 
   hasPending(): boolean {
     return this.rows.inStates(PENDING, 1).length > 0;
+  }
+
+  remove(): void {
+    this.transaction(() => {
+      if (this.hasWorker() || this.hasPending() || this.rows.intents().some(({ step }) => step === 'commit'))
+        throw new Refusal('state', `${this.id} has unfinished work`, 'the same call, after cancel or wait');
+      this.rows.remove();
+    });
+    removeFolder(this.folder());
   }
 
   private unknown(): never {

@@ -14,7 +14,7 @@ import { POLL_MS, work } from './worker.js';
 
 const READ_CHARACTERS = 64 << 10;
 
-/** What the library decides: how work is started, how failures of the host are told, and what `close` releases. */
+/** What the library decides: how work is started, and what `close` releases. */
 export interface Host {
   work: NonNullable<api.WorkOptions['work']>;
   /** Starts a worker in a process of its own. It ends with that process, without keeping this one alive. */
@@ -106,8 +106,12 @@ export class OpenExperiment implements api.Experiment {
       const until = Date.now() + timeoutMs;
       // A result is not whole without the baseline's.
       const named = candidates?.map((id) => dossier.candidate(id)).flatMap(({ id, baseline }) => [id, baseline ?? id]);
-      const isDone = (): boolean =>
-        named ? !named.some((id) => PENDING.includes(rows.state(id) ?? 'rejected')) : !dossier.hasPending();
+      let ended = 0;
+      const isDone = (): boolean => {
+        if (!named) return !dossier.hasPending();
+        while (ended < named.length && !PENDING.includes(rows.state(named[ended]!) ?? 'rejected')) ended++;
+        return ended === named.length;
+      };
       while (!isDone() && Date.now() < until && !signal?.aborted && !this.closing) {
         const { failure } = this;
         this.failure = undefined;

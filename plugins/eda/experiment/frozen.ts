@@ -130,7 +130,8 @@ export class Frozen extends Mirrored {
   private complete(folder: string, name: string, list: (host: Snapshot) => string[]): void {
     const { host, extent } = this;
     if (extent.listed.some((listed) => listed === name || isWithin(folder, listed))) return;
-    if (this.dossier.rows.settled(`listed:${this.mirror}:${name}`)) return;
+    const adopted = `listed:${JSON.stringify([relative(this.dossier.folder(), this.mirror), name])}`;
+    if (this.dossier.rows.settled(adopted)) return;
     const shown = relative(dirname(this.dossier.context.file), name.replace('\0', '/'));
     if (!host) throw new StageFailure('setup-failure', `${shown} is not among the experiment's frozen inputs`);
     const paths = list(host).map((file) => join(folder, file));
@@ -138,12 +139,14 @@ export class Frozen extends Mirrored {
       [folder, ...paths.map(dirname)].every((path) => this.isOld(path)) &&
       paths.every((path) => existsSync(this.source(path)) || this.adopt(host, path));
     if (!isWhole) throw changed(shown);
-    this.dossier.rows.settle(`listed:${this.mirror}:${name}`, 'whole');
+    this.dossier.rows.settle(adopted, 'whole');
   }
 }
 
 /** Frozen files under a proposal's changes, whose contents lie in `overlay`. */
 export class Patched extends Mirrored {
+  private readonly own: Mirrored;
+
   constructor(
     dossier: Dossier,
     overlay: string,
@@ -154,8 +157,6 @@ export class Patched extends Mirrored {
     super(dossier, overlay);
     this.own = new Mirrored(dossier, overlay);
   }
-
-  private readonly own: Mirrored;
 
   override source(path: string): string {
     return this.holder(path).source(path);

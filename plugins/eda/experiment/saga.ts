@@ -42,10 +42,10 @@ export class Saga {
   }
 
   /** Compensates this saga's steps of processes that died. */
-  async recover(): Promise<void> {
+  async recover(isAlive = (owner: string): boolean => this.dossier.isAlive(owner)): Promise<void> {
     const { rows, store } = this.dossier;
     for (const intent of rows.intents()) {
-      if (!(intent.step in this.undos) || this.dossier.isAlive(intent.owner)) continue;
+      if (!(intent.step in this.undos) || isAlive(intent.owner)) continue;
       if (rows.takeOver(intent, store.owner)) await this.compensate(intent.candidate);
     }
   }

@@ -65,7 +65,7 @@ export async function work(dossier: Dossier, bases: Bases, signal: AbortSignal):
     const session = (await bases(START)).session(false);
     await new Worker(dossier, bases, session).run(signal).finally(() => session.close());
   } finally {
-    // What was submitted since the last look is seen by the submitter or, after this, by the caller.
+    // The caller looks for work once more, since a submitter may just have seen this worker alive.
     rows.setWorker(null);
   }
 }
@@ -107,7 +107,8 @@ class Worker {
     if (interruption.aborted) interrupt();
     try {
       await recoverAttempts(this.session);
-      await this.saga.recover();
+      // Only a worker takes these steps, and there is no other.
+      await this.saga.recover(() => false);
       removeLeftovers(store);
       while (!signal.aborted) {
         for (const [id, { control }] of this.active) if (rows.state(id) !== 'executing') control.abort();

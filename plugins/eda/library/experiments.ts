@@ -32,6 +32,7 @@ export async function createExperiment(
 /** Opens an experiment, and takes up its unfinished candidates. */
 export async function openExperiment(id: string, options: ExperimentOptions = {}): Promise<Experiment> {
   const { OpenExperiment } = await import('../experiment/experiment.js');
+  const { work = 'here' } = options;
   const general = openWorkspace(options);
   const store = new Store(general.state);
   try {
@@ -39,9 +40,9 @@ export async function openExperiment(id: string, options: ExperimentOptions = {}
     const folder = join(general.root, relative(context.root, dirname(context.file)));
     const dossier = new Dossier(store, openWorkspace(options, taskEnvFiles(general.root, folder, TARGET)), id, context);
     return await OpenExperiment.open(dossier, {
-      work: options.work ?? 'here',
+      work,
       detach: () => detach(dossier, options),
-      close: () => store.close(`@${store.owner}.${id}`),
+      close: () => store.close(work === 'here' ? `@${store.owner}` : undefined),
     });
   } catch (error) {
     store.close();
@@ -59,6 +60,12 @@ export async function listExperiments(options: WorkspaceOptions = {}): Promise<E
       return { ...dossier.reply(), study, created, counts: dossier.rows.counts() };
     }),
   );
+}
+
+/** Frees an experiment's frozen files and forgets its candidates. Its records and returns stay. */
+export async function removeExperiment(id: string, options: WorkspaceOptions = {}): Promise<void> {
+  const workspace = openWorkspace(options);
+  await withStore(workspace, (store) => new Dossier(store, workspace, id).remove());
 }
 
 function detach(dossier: Dossier, { env = process.env, site = {} }: WorkspaceOptions): Promise<void> {

@@ -30,6 +30,12 @@ export class ExperimentRows<Candidate extends Stored> {
     this.database.run('INSERT INTO experiments (id, body) VALUES (?, ?)', this.id, context);
   }
 
+  remove(): void {
+    this.database.run('DELETE FROM experiments WHERE id = ?', this.id);
+    for (const table of ['candidates', 'transitions', 'intents', 'settled'])
+      this.database.run(`DELETE FROM ${table} WHERE experiment = ?`, this.id);
+  }
+
   context(): string | undefined {
     return this.database.row<[string]>('SELECT body FROM experiments WHERE id = ?', this.id)?.[0];
   }
