@@ -1,3 +1,4 @@
+import type { Blob } from '../../../cache/blobs.js';
 import type { Digest } from '../../../cache/hash.js';
 import { isReturn, type AttemptRecord } from '../store/record.js';
 import type { Standing } from '../store/records.js';
@@ -11,8 +12,12 @@ import type { Prepared } from './translate.js';
 /** A record that answers the request, with the attempt's own; or why the tool has to run although the index has one. */
 export type Lookup = { record: AttemptRecord; original: AttemptRecord } | { miss?: string };
 
-export function blobsOf({ outputs, reports, log }: AttemptRecord): Digest[] {
-  return [...Object.values(outputs), ...Object.values(reports), ...(log ? [log] : [])].map(({ digest }) => digest);
+export function filesOf({ outputs, reports, log }: AttemptRecord): Blob[] {
+  return [...Object.values(outputs), ...Object.values(reports), ...(log ? [log] : [])];
+}
+
+export function blobsOf(record: AttemptRecord): Digest[] {
+  return filesOf(record).map(({ digest }) => digest);
 }
 
 export function isIntact({ blobs }: Session, record: AttemptRecord): boolean {

@@ -4,7 +4,7 @@ import type { Digest } from '../../../../cache/hash.js';
 import type { Stage } from '../../study/stage.js';
 import { viewPaths } from '../../study/views/schema.js';
 import { inputAt } from '../lineage.js';
-import { fixedPart, isGlob } from '../patterns.js';
+import { fixedPart, isGlob, matcher } from '../patterns.js';
 import type { Session } from '../session.js';
 import type { Prepared } from '../translate.js';
 
@@ -15,6 +15,8 @@ export class Confidential {
   /** Files and folders, with links resolved. */
   private readonly marked = new Set<string>();
   private digests?: Set<Digest>;
+  /** By name too, for a file that only a proposal has. */
+  private readonly patterns: string[] = [];
   private readonly sets = new Set<string>();
   private readonly stages: ReadonlyMap<string, Stage>;
   private readonly known = new Map<string, boolean>();
@@ -36,7 +38,7 @@ export class Confidential {
   /** Must hear of every request of the run, so that it knows them when later stages ask. */
   covers(prepared: Prepared): boolean {
     if (this.unmatched !== undefined) return true;
-    if (this.marked.size === 0) return false;
+    if (this.patterns.length === 0) return false;
     const { stage, origin } = prepared;
     const { id } = origin.candidate;
     const reads = this.markedIn(prepared) !== undefined;
@@ -87,6 +89,7 @@ export class Confidential {
     const { snapshot, study } = this.session;
     const path = resolve(study.folder, pattern);
     const base = resolve(study.folder, fixedPart(pattern));
+    this.patterns.push(path);
     let matches = existsSync(path) ? [path] : [];
     if (matches.length === 0 && isGlob(pattern) && snapshot.kind(base) === 'folder') {
       const glob = relative(base, path);
@@ -100,7 +103,9 @@ export class Confidential {
     if (host === undefined) return false;
     let touches = this.known.get(host);
     if (touches === undefined) {
-      touches = this.realPaths(host).some((real) => this.marked.has(real));
+      touches =
+        this.patterns.some((pattern) => matcher(pattern)(host)) ||
+        this.realPaths(host).some((real) => this.marked.has(real));
       this.known.set(host, touches);
     }
     return touches;

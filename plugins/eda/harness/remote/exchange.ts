@@ -2,8 +2,9 @@ import type { Entry } from '../../../../cache/remote/entry.js';
 import type { Remote } from '../../../../cache/remote/remote.js';
 import type { AttemptRecord } from '../../store/record.js';
 import type { Store } from '../../store/store.js';
+import { filesOf } from '../reuse.js';
 import { holdsAny } from './confidential.js';
-import { filesOf, historyOf, type History, type Wanted } from './payload.js';
+import { historyOf, type History, type Wanted } from './payload.js';
 
 export interface Found {
   history: History;

@@ -1,12 +1,12 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
-import type { Blob } from '../../../../cache/blobs.js';
 import { digestOf, type Digest } from '../../../../cache/hash.js';
 import { blobSchema, type Entry } from '../../../../cache/remote/entry.js';
 import { BadEntry } from '../../../../cache/remote/store.js';
 import { RECORD_FORMAT, type AttemptRecord } from '../../store/record.js';
 import { isReparsable } from '../conclude.js';
 import { matcher } from '../patterns.js';
+import { filesOf } from '../reuse.js';
 
 /** An attempt's record, and then those that it retried, repeated, superseded or resumed. */
 export type History = [AttemptRecord, ...AttemptRecord[]];
@@ -96,10 +96,6 @@ const recordSchema = z.object({
   times: z.object({ queued: time, started: time.optional(), ended: time }),
   cost: z.record(z.enum(['queueMs', 'wallMs', 'cpuMs', 'peakMemoryBytes', 'storageBytes', 'seatMs']), observed),
 });
-
-export function filesOf({ outputs, reports, log }: AttemptRecord): Blob[] {
-  return [...Object.values(outputs), ...Object.values(reports), ...(log ? [log] : [])];
-}
 
 /** Throws a `BadEntry` unless the entry is a return of the wanted request that is safe to keep and to lay out. */
 export function historyOf({ payload, blobs }: Entry, { key, repeat, follows }: Wanted): History {
