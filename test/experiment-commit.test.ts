@@ -2,7 +2,18 @@ import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { beforeEach, expect, test } from 'vitest';
-import { create, DESIGN, evaluate, git, idsOf, inGit, open, selected, sized, sizeStudy } from './support/experiments.js';
+import {
+  create,
+  DESIGN,
+  evaluate,
+  git,
+  idsOf,
+  inGit,
+  open,
+  selected,
+  sized,
+  sizeStudy,
+} from './support/experiments.js';
 import { ask, query, storedRecords } from './support/faults.js';
 import { repository, requires } from './support/system.js';
 import { cleanEnv, command, type Workspace } from './support/workspace.js';
@@ -35,7 +46,9 @@ test('uncommitted work is neither overwritten nor committed', async () => {
   const { experiment } = await selected(workspace, { ...sized(4), 'rtl/ignored.txt': 'theirs' });
   for (const path of [FILE, 'studies/s/rtl/ignored.txt']) {
     workspace.write({ [path]: 'mine' });
-    await expect(experiment.commit()).rejects.toMatchObject({ refused: { code: 'uncommitted', message: expect.stringContaining(path) } });
+    await expect(experiment.commit()).rejects.toMatchObject({
+      refused: { code: 'uncommitted', message: expect.stringContaining(path) },
+    });
     expect(workspace.read(path)).toBe('mine');
     git(workspace, 'checkout', '-q', '--', FILE);
   }
@@ -49,7 +62,10 @@ test('uncommitted work is neither overwritten nor committed', async () => {
   await dirty.select();
   expect(await dirty.commit()).toMatchObject({ outcome: 'committed', branch: 'side' });
   expect(`${git(workspace, 'show', `side:${FILE}`)}\n`).toBe(sized(4)['rtl/design.txt']);
-  expect([git(workspace, 'rev-list', '--count', 'main'), workspace.read(FILE)]).toEqual(['1', DESIGN.replace('end', 'unfinished')]);
+  expect([git(workspace, 'rev-list', '--count', 'main'), workspace.read(FILE)]).toEqual([
+    '1',
+    DESIGN.replace('end', 'unfinished'),
+  ]);
 });
 
 test('a moved head is a conflict, and a rebased candidate is verified again', async () => {
@@ -100,12 +116,16 @@ test('a work tree that cannot follow is compensated, and a failed compensation q
   rmSync(workspace.path('.git/index.lock'));
   expect([git(workspace, 'rev-parse', 'HEAD'), git(workspace, 'status', '--porcelain')]).toEqual([start, '']);
   const { candidate, history } = await experiment.candidate(id);
-  expect([candidate.state, history.slice(-2).map(({ note }) => note)]).toEqual(['selected', ['compensated commit', 'compensated select']]);
+  expect([candidate.state, history.slice(-2).map(({ note }) => note)]).toEqual([
+    'selected',
+    ['compensated commit', 'compensated select'],
+  ]);
 
   locking('.git/index.lock .git/refs/heads/main.lock');
   await expect(experiment.commit()).rejects.toThrow(/is quarantined.*main is at \w+, and its work tree at/s);
   expect((await experiment.candidate(id)).candidate).toMatchObject({ state: 'rejected', quarantined: true });
-  for (const name of ['index.lock', 'refs/heads/main.lock', 'hooks/reference-transaction']) rmSync(workspace.path('.git', name));
+  for (const name of ['index.lock', 'refs/heads/main.lock', 'hooks/reference-transaction'])
+    rmSync(workspace.path('.git', name));
   git(workspace, 'update-ref', 'refs/heads/main', start);
   expect(await experiment.select()).toMatchObject({ candidates: [{ id: other!.id }] });
   expect(await experiment.commit()).toMatchObject({ outcome: 'committed' });
@@ -114,7 +134,12 @@ test('a work tree that cannot follow is compensated, and a failed compensation q
 function killed(workspace: Workspace, at: string, ...args: string[]) {
   const hook = join(repository, 'test/support/kill-at-intent.mjs');
   const env = cleanEnv({ ...workspace.env, KILL_AT: at });
-  return execa(process.execPath, ['--import', hook, command, 'experiment', ...args], { cwd: workspace.root, env, extendEnv: false, reject: false });
+  return execa(process.execPath, ['--import', hook, command, 'experiment', ...args], {
+    cwd: workspace.root,
+    env,
+    extendEnv: false,
+    reject: false,
+  });
 }
 
 function boundaries(count: number) {

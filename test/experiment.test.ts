@@ -9,7 +9,12 @@ import { study } from './support/workspace.js';
 beforeEach((context) => requires(context, 'bwrap'));
 
 const DIFF = '--- a/rtl/design.txt\n+++ b/rtl/design.txt\n@@ -1,2 +1,2 @@\n-10\n+4\n a\n';
-const CHECK = { run: 'echo "speed $n"', metrics: { speed: { regex: 'speed (\\d+)' } }, needs: ['measure'], fidelity: 'F2' };
+const CHECK = {
+  run: 'echo "speed $n"',
+  metrics: { speed: { regex: 'speed (\\d+)' } },
+  needs: ['measure'],
+  fidelity: 'F2',
+};
 
 test('a proposal is measured against the baseline, shares returns with screen, and leaves the work tree alone', async () => {
   const workspace = sizeStudy({ baseline: { n: 2 }, budget: { attempts: 9 } });
@@ -18,7 +23,11 @@ test('a proposal is measured against the baseline, shares returns with screen, a
   const proposals = [{ patch: DIFF }, { parameters: { n: 3 } }, { parameters: { n: '1' } }];
   expect(await experiment.cost(proposals)).toMatchObject({ attempts: { least: 3 }, stages: { measure: { reuse: 1 } } });
   const [patched, plain] = await evaluate(experiment, ...proposals);
-  expect(patched).toMatchObject({ state: 'evaluated', feasible: true, metrics: { 'measure.size': { value: 8, change: -12 } } });
+  expect(patched).toMatchObject({
+    state: 'evaluated',
+    feasible: true,
+    metrics: { 'measure.size': { value: 8, change: -12 } },
+  });
   expect(plain!.objectives['measure.size']).toMatchObject({ value: 30, change: 10 });
   expect(workspace.read('studies/s/rtl/design.txt')).toBe(DESIGN);
   expect((await workspace.screen()).counts).toMatchObject({ executed: 0, reused: 3 });
@@ -28,8 +37,17 @@ test('a proposal is measured against the baseline, shares returns with screen, a
   const duplicate = { id: patched!.id, state: 'evaluated', duplicate: true };
   expect(again).toMatchObject({ candidates: [duplicate, duplicate], budget: [{ resource: 'attempts', left: 6 }] });
   expect((await experiment.read('rtl/design.txt', { candidate: patched!.id })).text).toBe(sized(4)['rtl/design.txt']);
-  const page = await experiment.query({ where: ['measure.size < 30'], sort: 'measure.size', descending: true, limit: 2 });
-  expect([page.total, page.next, page.candidates.map(({ metrics }) => metrics['measure.size']!.value)]).toEqual([3, 2, [20, 10]]);
+  const page = await experiment.query({
+    where: ['measure.size < 30'],
+    sort: 'measure.size',
+    descending: true,
+    limit: 2,
+  });
+  expect([page.total, page.next, page.candidates.map(({ metrics }) => metrics['measure.size']!.value)]).toEqual([
+    3,
+    2,
+    [20, 10],
+  ]);
   expect(await experiment.select()).toMatchObject({ outcome: 'selected', candidates: [{ id: patched!.id }] });
   const { history } = await experiment.candidate(patched!.id);
   expect(history.map(({ state }) => state)).toEqual(['proposed', 'validated', 'executing', 'evaluated', 'selected']);
@@ -50,7 +68,11 @@ test('later edits do not reach an experiment, and a changed outside input is ref
   workspace.env.TRACES = outside;
   workspace.write({ 'studies/s/own.mjs': wrapper(1) });
   const { id } = await create(workspace);
-  workspace.write({ 'studies/s/own.mjs': wrapper(2), 'studies/s/study.yaml': 'broken', 'studies/s/rtl/design.txt': '99' });
+  workspace.write({
+    'studies/s/own.mjs': wrapper(2),
+    'studies/s/study.yaml': 'broken',
+    'studies/s/rtl/design.txt': '99',
+  });
   workspace.env.TRACES = undefined;
   const experiment = await open(workspace, id);
   const [first] = await evaluate(experiment, { parameters: { n: 1 } });
@@ -68,7 +90,11 @@ test('large folders, inside and outside the workspace, have the keys that screen
   workspace.env.FAR = temporaryFolder(many('far'));
   const experiment = await create(workspace, { capabilities: { files: ['big/'] } });
   const parameters = { n: 1 };
-  const results = await evaluate(experiment, { parameters }, { parameters, patch: { 'big/0': null, 'big/new': 'xyz' } });
+  const results = await evaluate(
+    experiment,
+    { parameters },
+    { parameters, patch: { 'big/0': null, 'big/new': 'xyz' } },
+  );
   expect(results.map(({ metrics }) => metrics['count.bytes']!.value)).toEqual([1002, 1004]);
   expect((await workspace.screen('s', '--candidate=n=1')).counts.executed).toBe(0);
   writeFiles(workspace.env.FAR, { 'far/added': 'x' });
@@ -76,13 +102,28 @@ test('large folders, inside and outside the workspace, have the keys that screen
 });
 
 test('what lies outside the capabilities is refused, with what would be accepted', async () => {
-  const workspace = sizeStudy({ parameters: { n: { range: [1, 9] }, m: [1, 2] }, baseline: { n: 1, m: 1 }, exclude: ['n == 5'] }, { check: { ...CHECK, params: ['m'] } });
+  const workspace = sizeStudy(
+    { parameters: { n: { range: [1, 9] }, m: [1, 2] }, baseline: { n: 1, m: 1 }, exclude: ['n == 5'] },
+    { check: { ...CHECK, params: ['m'] } },
+  );
   workspace.write({ 'secret.txt': 'secret', 'studies/s/.env': 'A=1' });
   symlinkSync(workspace.path('secret.txt'), workspace.path('studies/s/link.txt'));
   const capabilities = { stages: ['measure'], parameters: ['n'], files: ['.'] };
   const experiment = await create(workspace, { capabilities, policy: { patchBytes: 100, candidates: 1 } }, 'none');
-  expect(await experiment.describe()).toMatchObject({ parameters: { n: { range: [1, 9] } }, files: { paths: ['rtl/design.txt'] } });
-  const paths = ['study.yaml', 'views.lock', '.env', 'link.txt', '../../secret.txt', 'rtl/../../x', '/tmp/x', '../../../x'];
+  expect(await experiment.describe()).toMatchObject({
+    parameters: { n: { range: [1, 9] } },
+    files: { paths: ['rtl/design.txt'] },
+  });
+  const paths = [
+    'study.yaml',
+    'views.lock',
+    '.env',
+    'link.txt',
+    '../../secret.txt',
+    'rtl/../../x',
+    '/tmp/x',
+    '../../../x',
+  ];
   const cases: Array<[object, string, string]> = [
     [{ parameters: { n: 10 } }, 'capability', '1 to 9'],
     [{ parameters: { n: 1.5 } }, 'capability', '1 to 9'],
@@ -98,14 +139,21 @@ test('what lies outside the capabilities is refused, with what would be accepted
     ...paths.map((path): [object, string, string] => [{ patch: { [path]: 'x' } }, 'capability', 'rtl/design.txt']),
   ];
   const { candidates } = await experiment.submit(cases.map(([proposal]) => proposal));
-  expect(candidates).toMatchObject(cases.map(([, code, text]) => ({ refused: { code, accepted: expect.stringContaining(text) } })));
-  await expect(experiment.read('link.txt')).rejects.toMatchObject({ refused: { code: 'capability' }, reply: { state: 'OPEN' } });
+  expect(candidates).toMatchObject(
+    cases.map(([, code, text]) => ({ refused: { code, accepted: expect.stringContaining(text) } })),
+  );
+  await expect(experiment.read('link.txt')).rejects.toMatchObject({
+    refused: { code: 'capability' },
+    reply: { state: 'OPEN' },
+  });
 
   const batch = [{ parameters: { n: 2 } }, { parameters: { n: 3 } }];
   const first = await experiment.submit(batch, { idempotencyKey: 'k' });
   expect(first.candidates).toMatchObject([{ duplicate: false }, { refused: { code: 'policy' } }]);
   expect(await experiment.submit(batch, { idempotencyKey: 'k' })).toEqual(first);
-  await expect(experiment.submit({}, { idempotencyKey: 'k' })).rejects.toMatchObject({ refused: { code: 'idempotency' } });
+  await expect(experiment.submit({}, { idempotencyKey: 'k' })).rejects.toMatchObject({
+    refused: { code: 'idempotency' },
+  });
 });
 
 test('a patch reaches no host file or variable that the frozen study lacked, whatever isolation says', async (context) => {
@@ -149,7 +197,10 @@ test('a file that only a generated list names is taken in if it is as it was', a
 });
 
 test('views and their lock are frozen, and no patch touches them', async () => {
-  const workspace = sizeStudy({ views: { cells: { liberty: 'rtl/*.lib' } } }, { measure: { ...MEASURE, views: ['cells'] } });
+  const workspace = sizeStudy(
+    { views: { cells: { liberty: 'rtl/*.lib' } } },
+    { measure: { ...MEASURE, views: ['cells'] } },
+  );
   workspace.write({ 'studies/s/rtl/cells.lib': workspace.read(join('node_modules/nx-eda', 'fixtures/views/typ.lib')) });
   await workspace.screen('s', '--candidate=n=1');
   const experiment = await create(workspace);
@@ -166,9 +217,17 @@ test('promotion, the front, and a budget that ends the experiment', async () => 
   const experiment = await create(workspace, { budget: { attempts: 7 } });
   const cheap = await evaluate(experiment, ...[2, 3].map((n) => ({ parameters: { n }, fidelity: 'F1' })));
   expect(cheap.map(({ stages }) => Object.keys(stages))).toEqual([['measure'], ['measure']]);
-  expect(await experiment.select()).toMatchObject({ outcome: 'none', reason: expect.stringContaining('not been sent to check') });
+  expect(await experiment.select()).toMatchObject({
+    outcome: 'none',
+    reason: expect.stringContaining('not been sent to check'),
+  });
 
-  const [two, three] = idsOf(await experiment.promote(cheap.map(({ id }) => id), { fidelity: 'F2' }));
+  const [two, three] = idsOf(
+    await experiment.promote(
+      cheap.map(({ id }) => id),
+      { fidelity: 'F2' },
+    ),
+  );
   expect(await experiment.wait()).toMatchObject({ state: 'OPEN', budget: [{ left: 1 }] });
   const choice = await experiment.select();
   expect([choice.outcome, choice.candidates.map(({ parameters }) => parameters.n)]).toEqual(['front', [1, 2]]);
@@ -185,10 +244,14 @@ test('cancelling stops a tool once no candidate needs it, and closing leaves wor
   const workspace = sizeStudy({}, { slow: { run: 'sleep 1000' } }, { jobs: 4 });
   const experiment = await create(workspace);
   const [one, two] = idsOf(await experiment.submit([{ parameters: { n: 1 } }, { parameters: { n: 2 } }]));
-  const outcomes = (stage: string) => storedRecords(workspace).flatMap((one) => (one.stage === stage ? one.outcome : []));
+  const outcomes = (stage: string) =>
+    storedRecords(workspace).flatMap((one) => (one.stage === stage ? one.outcome : []));
   await expect.poll(() => outcomes('measure'), { timeout: 60_000 }).toHaveLength(2);
   expect((await experiment.cancel([one!])).cancelled).toEqual([one]);
-  expect(await experiment.wait({ timeoutMs: 300 })).toMatchObject({ done: false, counts: { rejected: 1, executing: 1 } });
+  expect(await experiment.wait({ timeoutMs: 300 })).toMatchObject({
+    done: false,
+    counts: { rejected: 1, executing: 1 },
+  });
   expect(outcomes('slow')).toEqual([]);
   await experiment.close();
   expect(outcomes('slow')).toEqual(['cancelled']);

@@ -215,7 +215,8 @@ export async function commit(dossier: Dossier, bases: Bases, options: CommitOpti
     );
   } catch (error) {
     await saga.compensate(id);
-    const { quarantined, reason } = dossier.candidate(id);
+    const { quarantined, reason, commit: landed } = dossier.candidate(id);
+    if (landed) return { ...reply, outcome: 'committed', commit: landed, files: between(from, landed) };
     throw quarantined
       ? new Refusal('git', `${id} is quarantined: ${reason}`, 'another candidate, once that is mended')
       : error;
