@@ -156,6 +156,20 @@ test('what lies outside the capabilities is refused, with what would be accepted
   });
 });
 
+test('a diff gives the same candidate however it was saved', async () => {
+  const workspace = sizeStudy();
+  const windows = (text: string) => `\uFEFF${text.replaceAll('\n', '\r\n')}`;
+  workspace.write({ 'studies/s/rtl/ü.txt': windows(DESIGN) });
+  const experiment = await create(workspace, {}, 'none');
+  const distinct = async (...patches: Array<string | Record<string, string>>) =>
+    new Set(idsOf(await experiment.submit(patches.map((patch) => ({ parameters: { n: 1 }, patch }))))).size;
+  const mail = `Subject: Shrink\n---\ndiff --git a/rtl/design.txt b/rtl/design.txt\n${DIFF}-- \n2.39.5\n\n`;
+  const mnemonic = DIFF.replace('a/', 'i/').replace('b/', 'w/');
+  expect(await distinct(sized(4), windows(DIFF), DIFF.trimEnd(), DIFF.replace(/[ab]\//g, ''), mail, mnemonic)).toBe(1);
+  const quoted = DIFF.replace(/([ab])\/rtl\/design.txt/g, '"$1/rtl/\\303\\274.txt"');
+  expect(await distinct({ 'rtl/ü.txt': windows(DESIGN.replace('10', '4')) }, quoted)).toBe(1);
+});
+
 test('a patch reaches no host file or variable that the frozen study lacked, whatever isolation says', async (context) => {
   requires(context, 'iverilog');
   const bench = (line: string) => `module top;\n${line}\ninitial begin $display("DONE"); $finish; end\nendmodule\n`;

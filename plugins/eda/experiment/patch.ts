@@ -12,6 +12,9 @@ import type { Proposal } from './types.js';
 export const PARAMETERS_FILE = 'selected.json';
 const GUARDED_NAMES = ['study.yaml', 'views.lock', PARAMETERS_FILE, 'nx.json', 'project.json', 'package.json'];
 const NO_FILE = '/dev/null';
+/** A byte order mark, and the signature of `git format-patch`. */
+const WRAPPING = /^\uFEFF|(?<=\n)-- \r?\n\d.*\s*$/g;
+const MARK = '\xEF\xBB\xBF';
 const DIFFS = 'a unified diff of text against the files as `read` gives them, or whole contents by path';
 
 /** Why no patch may touch this host path, if none may. */
@@ -52,11 +55,12 @@ export function textOf(bytes: string): string {
   return Buffer.from(bytes, 'latin1').toString();
 }
 
-/** `git diff` writes `a/` and `b/`, and paths from the top of the repository. */
+/** `git diff` writes prefixes such as `a/`, octal escapes, and paths from the top of the repository. */
 function pathIn(base: Base, written: string, isGit: boolean): string {
   const { top } = base.dossier.context;
   const { folder } = base.study;
-  const path = isGit ? textOf(written).slice(2) : textOf(written);
+  const bytes = written.replace(/\\([0-3][0-7]{2})/g, (_, digits: string) => String.fromCharCode(parseInt(digits, 8)));
+  const path = textOf(bytes).slice(isGit ? 2 : 0);
   const fromTop = relative(folder, join(top, path));
   const isFromTop = base.bytes(fromTop) !== null || isWithin(join(top, path), folder);
   return permittedPath(base, !isAbsolute(path) && base.bytes(path) === null && isFromTop ? fromTop : path);
@@ -70,7 +74,9 @@ function applyDiff(base: Base, diff: string): Map<string, string | null> {
   if (unsupported) throw refuse(`a diff cannot rename, link, change modes or hold binary data: ${unsupported[0]}`);
   let parts: StructuredPatch[];
   try {
-    parts = parsePatch(bytesOf(diff)).filter(({ hunks, oldFileName }) => hunks.length > 0 || oldFileName);
+    parts = parsePatch(bytesOf(diff.replace(WRAPPING, ''))).filter(
+      ({ hunks, oldFileName }) => hunks.length > 0 || oldFileName,
+    );
   } catch (error) {
     throw refuse(`the diff cannot be read: ${(error as Error).message}`);
   }
@@ -80,14 +86,16 @@ function applyDiff(base: Base, diff: string): Map<string, string | null> {
   for (const part of parts) {
     const [from, to] = [part.oldFileName, part.newFileName];
     if (!from || !to || part.hunks.length === 0) throw refuse('each file needs a --- line, a +++ line and hunks');
-    const isGit = (from === NO_FILE || from.startsWith('a/')) && (to === NO_FILE || to.startsWith('b/'));
+    const isGit = (from === NO_FILE || /^[aci]\//.test(from)) && (to === NO_FILE || /^[biw]\//.test(to)) && from !== to;
     const path = pathIn(base, to === NO_FILE ? from : to, isGit);
     const before = changes.has(path) ? changes.get(path) : base.bytes(path);
     if ((before === null) !== (from === NO_FILE))
       throw refuse(before === null ? `there is no file ${path} to change` : `${path} exists already`);
-    const after = applyPatch(before ?? '', part);
+    // An editor does not show a file's byte order mark, so a diff may lack it.
+    const mark = before?.startsWith(MARK) && !diff.includes('\uFEFF', 1) ? MARK : '';
+    const after = applyPatch(before?.slice(mark.length) ?? '', part);
     if (after === false || (to === NO_FILE && after !== '')) throw refuse(`the diff does not fit ${path}`);
-    changes.set(path, to === NO_FILE ? null : after);
+    changes.set(path, to === NO_FILE ? null : mark + after);
   }
   return changes;
 }
