@@ -228,3 +228,16 @@ test('bad input gets one message, no stack trace, and stores nothing', async () 
   }
   expect(() => ws.read('.nx-eda/format')).toThrow('ENOENT');
 });
+
+test('a secret that an output passes on is struck from later logs too', async () => {
+  const ws = study(`stages:
+  fetch: { tool: command, run: echo $TOKEN > out, secrets: [TOKEN], outputs: [out] }
+  copy: { tool: command, run: cp fetch/out out, needs: [fetch], outputs: [out] }
+  show: { tool: command, run: cat copy/out; exit 1, needs: [copy] }
+  digit: { tool: command, run: echo 215, secrets: [PIN] }`);
+  Object.assign(ws.env, { TOKEN: 'open-sesame', PIN: '1' });
+  const run = await ws.screen();
+  expect(run.artifact('show', 'tool.log')).toBe('[secret]\n');
+  expect(JSON.stringify([run.summary, run.records])).not.toContain('open-sesame');
+  expect(run.stage('digit').reason).toContain('too short');
+});

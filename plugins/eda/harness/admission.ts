@@ -2,7 +2,7 @@ import { WHOLE_STUDY } from '../store/ledger.js';
 import { ratesOf, type Budget, type Lease } from './budget.js';
 import type { Draft } from './draft.js';
 import type { Session } from './session.js';
-import type { Prepared } from './translate.js';
+import type { Prepared } from './prepared.js';
 
 /** A request's place in candidate order, and the attempts that it may still ask for. */
 export interface Turn {

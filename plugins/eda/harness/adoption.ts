@@ -71,7 +71,7 @@ export class Adoptions {
     const backend = await this.session.backend(asked.backend);
     const job = { id: asked.id, folder: store.attemptFolder(asked.id) };
     // Its return could not be kept, so it is not waited for.
-    if (asked.request.secrets || !backend.adopt) return backend.recover(job);
+    if (asked.redacted || !backend.adopt) return backend.recover(job);
     const lease =
       account && new Lease(store, account, asked.id, ratesOf(Number(asked.conditions.threads), seats), true);
     // Interrupting one study does not cancel another's jobs.

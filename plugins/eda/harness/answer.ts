@@ -1,6 +1,6 @@
 import type { AttemptRecord } from '../store/record.js';
 import type { Turn } from './admission.js';
-import type { Prepared } from './translate.js';
+import type { Prepared } from './prepared.js';
 
 /** As much of a record as a run keeps in memory for each request. */
 export interface Answer extends Pick<

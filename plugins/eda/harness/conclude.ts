@@ -166,7 +166,7 @@ async function inspect(
   if (draft.account && store.ledger.reserve(draft.account, asked.id, 'storage', storage, 'kept') < storage) {
     [cause, found, logSize, storage] = [{ kind: 'budget', resource: 'storage' }, [], undefined, 0];
   }
-  const secrets = secretValues(request.secrets, session.env);
+  const secrets = secretValues(asked.redacted, session.env);
   const [foundOutputs = [], foundReports = [], foundCheckpoint = []] = found;
   const outputs = await retain(foundOutputs, store.blobs);
   const reports: Record<string, FileEntry> =

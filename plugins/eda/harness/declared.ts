@@ -9,7 +9,7 @@ import { viewPaths } from '../study/views/schema.js';
 import { RequestFiles } from './files.js';
 import { Placement } from './placement.js';
 import type { Snapshot } from './snapshot.js';
-import { invoke } from './translate.js';
+import { invoke } from './invoke.js';
 
 const MOST_TRANSLATIONS = 200;
 

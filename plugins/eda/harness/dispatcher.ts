@@ -15,7 +15,7 @@ import { recoverAttempts } from './recover.js';
 import type { Share, Sharing } from './remote/sharing.js';
 import { gaveUpUnderOtherLimits, knownReading, lookUp, missOf, reparse } from './reuse.js';
 import type { Session } from './session.js';
-import type { Prepared } from './translate.js';
+import type { Prepared } from './prepared.js';
 
 const LONGEST_BACKOFF_MS = 300_000;
 

@@ -8,7 +8,7 @@ import type { Stage } from '../study/stage.js';
 import { isWithin } from './placement.js';
 import type { Session } from './session.js';
 import { backendOf } from './site.js';
-import type { Prepared } from './translate.js';
+import type { Prepared } from './prepared.js';
 import { VERSION } from './version.js';
 
 /** What a record says before anything has run. */
@@ -86,6 +86,7 @@ export function askedFor(session: Session, prepared: Prepared, lineage: Lineage)
     request,
     parser,
     setup: setupOf(session, prepared),
+    redacted: prepared.redacted,
     confidential: session.confidential().markedIn(prepared),
     upstream: [...new Set([...inputs.values()].flatMap((input) => (input.entry && input.attempt) ?? []))],
     versions: { ...asked.versions, parser: parserKey },

@@ -13,7 +13,9 @@ import { applyLimits, combineMembers, computeFormulas, differences } from './jud
 import { scopeOf } from './scope.js';
 import type { Session } from './session.js';
 import type { RequestResult, StageResult } from './summary.js';
-import { isFileError, originOf, translate, type Prepared, type Provided } from './translate.js';
+import { isFileError } from './invoke.js';
+import type { Prepared, Provided } from './prepared.js';
+import { originOf, translate } from './translate.js';
 
 /** What the evaluations of one run share. */
 export interface Course {
@@ -242,7 +244,7 @@ export class Evaluation {
       formal,
     };
     if (!isReturn(outcome)) return result;
-    const { provides, corner } = prepared;
+    const { provides, corner, redacted } = prepared;
     (this.provided.get(stage.name) ?? [])[index] = {
       stage: stage.name,
       folder: stage.name,
@@ -251,6 +253,7 @@ export class Evaluation {
       outputs,
       provides,
       corner,
+      redacted,
     };
     if (count === 0) return result;
 

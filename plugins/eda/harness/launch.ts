@@ -12,7 +12,8 @@ import type { Draft } from './draft.js';
 import type { Input } from './files.js';
 import type { Session } from './session.js';
 import { changedInMidRun } from './snapshot.js';
-import { isFileError, type Prepared } from './translate.js';
+import { isFileError } from './invoke.js';
+import type { Prepared } from './prepared.js';
 
 /** How often a job that waits in a scheduler's queue looks whether its budget is spent. */
 const QUEUED_MS = 1_000;

@@ -2,7 +2,7 @@ import { isReturn } from '../store/record.js';
 import type { Stage } from '../study/stage.js';
 import type { Answer } from './answer.js';
 import type { Session } from './session.js';
-import type { Prepared } from './translate.js';
+import type { Prepared } from './prepared.js';
 
 const SCRIPT = /\.(py|pl|tcl|sh|[cm]?js|c|cc|cpp)$/;
 const LARGEST_SCRIPT_BYTES = 256 << 10;

@@ -11,7 +11,7 @@ import { lookUp, missOf } from './reuse.js';
 import type { Selection } from './selection.js';
 import type { Session } from './session.js';
 import type { BudgetLine } from './summary.js';
-import type { Prepared } from './translate.js';
+import type { Prepared } from './prepared.js';
 import { walkCandidates } from './walk.js';
 
 export interface Plan {

@@ -58,7 +58,7 @@ export async function closeOrphan(session: Session, draft: Draft, ending: Conclu
   const folder = session.store.attemptFolder(draft.asked.id);
   const giveUp = (detail: string): Conclusion => ({ ...ending, cause: { kind: 'cancelled', detail } });
   let wrappers: Wrappers = new Map();
-  if (draft.asked.request.secrets) {
+  if (draft.asked.redacted) {
     // This run may have other values for them, and could not strike them out.
     rmSync(join(folder, 'log'), { force: true });
     removeFolder(join(folder, 'work'));

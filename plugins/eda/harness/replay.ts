@@ -15,7 +15,7 @@ import { readReturn } from './read.js';
 import { parserNow } from './recover.js';
 import { isIntact } from './reuse.js';
 import { Session, type Surroundings } from './session.js';
-import type { Prepared } from './translate.js';
+import type { Prepared } from './prepared.js';
 
 export interface Replay {
   format: 1;
@@ -103,7 +103,7 @@ async function ready(session: Session, stage: Stage, record: Requested): Promise
   const { store, snapshot, surroundings } = session;
   const { request, setup, resumedFrom } = record;
   if (!setup) return { reason: 'its record does not say where its image was found' };
-  const unset = request.secrets?.find((name) => session.env[name] === undefined);
+  const unset = record.redacted?.find((name) => session.env[name] === undefined);
   if (unset) return { reason: `the environment variable ${unset} is not set` };
   const resumed = resumedFrom === undefined ? undefined : store.records.get(resumedFrom);
   if (
@@ -153,6 +153,7 @@ async function ready(session: Session, stage: Stage, record: Requested): Promise
     image,
     imageName: setup.image,
     imageNeeds: setup.needs,
+    redacted: record.redacted,
     isolation,
     options: { threads: setup.threads, licenses: setup.licenses, licenseServers: setup.licenseServers },
     limits: { ...limits, logBytes },

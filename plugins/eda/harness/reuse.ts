@@ -7,7 +7,7 @@ import { withoutSecrets } from './conclude.js';
 import { askedFor, NO_COST } from './draft.js';
 import { readReturn } from './read.js';
 import type { Session } from './session.js';
-import type { Prepared } from './translate.js';
+import type { Prepared } from './prepared.js';
 
 /** A record that answers the request, with the attempt's own; or why the tool has to run although the index has one. */
 export type Lookup = { record: AttemptRecord; original: AttemptRecord } | { miss?: string };
@@ -81,7 +81,7 @@ export function reparse(session: Session, prepared: Prepared, original: AttemptR
     parser: parsed,
     toolVersion,
     ...verdict
-  } = withoutSecrets(read, secretValues(request.secrets, session.env));
+  } = withoutSecrets(read, secretValues(prepared.redacted, session.env));
   const { queued, ...asked } = askedFor(session, prepared, {
     kind: 'reparse',
     parent: original.id,

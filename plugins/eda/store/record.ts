@@ -119,6 +119,8 @@ export interface AttemptRecord extends Origin {
   setup?: Setup;
   /** Present if it read what the study marked as confidential, with the paths of those inputs. */
   confidential?: readonly string[];
+  /** The names of the secrets that were struck from its log and reports: its own and those of earlier stages. */
+  redacted?: readonly string[];
   /** The attempts whose outputs are among the inputs. */
   upstream: readonly string[];
   versions: { nxEda: string; tool: string; wrapper: Digest | 'not-applicable'; parser: Digest | 'not-applicable' };

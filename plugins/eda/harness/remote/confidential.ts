@@ -6,7 +6,7 @@ import { viewPaths } from '../../study/views/schema.js';
 import { inputAt } from '../lineage.js';
 import { fixedPart, isGlob, matcher } from '../patterns.js';
 import type { Session } from '../session.js';
-import type { Prepared } from '../translate.js';
+import type { Prepared } from '../prepared.js';
 
 /** Tells the requests that read what the study marks as confidential, or that come after one that does. */
 export class Confidential {

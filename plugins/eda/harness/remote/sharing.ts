@@ -5,7 +5,7 @@ import { SharedAttempts, type Whereabouts } from '../../store/shared.js';
 import type { Answer } from '../answer.js';
 import { secretValues } from '../collect.js';
 import type { Session } from '../session.js';
-import type { Prepared } from '../translate.js';
+import type { Prepared } from '../prepared.js';
 import type { Confidential } from './confidential.js';
 import type { Exchange, Found } from './exchange.js';
 import type { Wanted } from './payload.js';

@@ -5,7 +5,9 @@ import type { Stage } from '../../study/stage.js';
 import type { Study } from '../../study/study.js';
 import { isIntact } from '../reuse.js';
 import { Session, type Surroundings } from '../session.js';
-import { isFileError, translate, type Provided } from '../translate.js';
+import { isFileError } from '../invoke.js';
+import type { Provided } from '../prepared.js';
+import { translate } from '../translate.js';
 
 /** What a stage needs of the host, for the study's first candidate. */
 export interface Requirement {
