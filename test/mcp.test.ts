@@ -1,9 +1,8 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { expect, test } from 'vitest';
-import { httpServer, overHttp, overStdio } from './support/agents.js';
+import { httpServer, overHttp, overStdio, servedStudy, untilIdle } from './support/agents.js';
 import { requires } from './support/system.js';
-import { study } from './support/workspace.js';
 
 const bytes = (reply: object) => Buffer.byteLength(JSON.stringify(reply));
 
@@ -29,7 +28,7 @@ const attemptsLeft = (left: number) => [{ resource: 'attempts', quota: 20, left 
 
 test('an agent learns what is legal, what it costs and why a candidate failed', async (context) => {
   requires(context, 'bwrap');
-  const { client, call, settle } = await overStdio(study(SMALL, { 'notes.txt': NOTES }));
+  const { client, call, settle } = await overStdio(servedStudy(SMALL, { 'notes.txt': NOTES }));
   const { tools } = await client.listTools();
   expect(
     tools
@@ -98,7 +97,7 @@ test('an agent learns what is legal, what it costs and why a candidate failed', 
 
 test('work survives a killed server, and a repeated submission spends nothing', async (context) => {
   requires(context, 'bwrap');
-  const ws = study(SMALL);
+  const ws = servedStudy(SMALL);
   const first = await httpServer(ws);
   const before = await overHttp(first);
   const { experiment } = await before.call('create', { study: 's' });
@@ -106,19 +105,21 @@ test('work survives a killed server, and a repeated submission spends nothing', 
   const { ids } = await before.call('submit', submission);
   first.server.kill('SIGKILL');
   await first.server;
+  await untilIdle(ws);
 
-  const { client, call, settle } = await overStdio(ws, '--experiment', experiment);
+  const { client, call } = await overStdio(ws, '--experiment', experiment);
+  expect(await call('wait', { timeout_s: 0 })).toMatchObject({ done: true, counts: { evaluated: 2 } });
   expect(await call('submit', submission)).toMatchObject({ ids });
   expect(await call('submit', { ...submission, proposals: [point(2)] })).toMatchObject({
     refused: { code: 'idempotency' },
   });
-  expect(await settle({})).toMatchObject({ counts: { evaluated: 2 }, budget: attemptsLeft(18) });
+  expect(await call('describe')).toMatchObject({ counts: { evaluated: 2 }, budget: attemptsLeft(18) });
   expect((await client.listTools()).tools.map(({ name }) => name)).not.toContain('create');
   expect(await call('describe', { experiment: 'another' })).toMatchObject({ refused: { code: 'capability' } });
 });
 
 test('HTTP listens on loopback, and needs its token, a known Host and a known Origin', async () => {
-  const { url, token } = await httpServer(study(SMALL), '--allow-host', 'eda.test');
+  const { url, token } = await httpServer(servedStudy(SMALL), '--allow-host', 'eda.test');
   expect(new URL(url).hostname).toBe('127.0.0.1');
   const status = async (extra: object) => {
     const headers = { 'Content-Type': 'application/json', Accept: 'application/json, text/event-stream', ...extra };
@@ -137,7 +138,7 @@ test('HTTP listens on loopback, and needs its token, a known Host and a known Or
 
 test('replies stay under 4 KB at 10,000 candidates', { timeout: 600_000 }, async () => {
   const { call, settle } = await overStdio(
-    study(`
+    servedStudy(`
 parameters: { n: { range: [1, 10000] } }
 baseline: { n: 1 }
 stages:

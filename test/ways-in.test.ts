@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
-import { httpServer, overHttp, overStdio } from './support/agents.js';
+import { httpServer, overHttp, overStdio, servedStudy } from './support/agents.js';
 import { repository, requires } from './support/system.js';
-import { cleanEnv, study, type Workspace } from './support/workspace.js';
+import { cleanEnv, type Workspace } from './support/workspace.js';
 
 // Every way creates an experiment, has a proposal refused, submits one twice, waits, selects and commits.
 
@@ -128,7 +128,7 @@ const NEEDS = { Python: ['/usr/bin/python3'], Tcl: ['tclsh', '/usr/share/doc/tcl
 
 test.for(Object.keys(WAYS))('a proposal is evaluated, selected and committed through %s', async (way, context) => {
   requires(context, 'bwrap', 'git', ...(NEEDS[way] ?? []));
-  const ws = study(STUDY, { 'price.txt': '10\n' });
+  const ws = servedStudy(STUDY, { 'price.txt': '10\n' });
   ws.write({ '.gitignore': 'node_modules\n.nx-eda\nresults\n' });
   const git = execa({ cwd: ws.root, stripFinalNewline: false });
   await git`git init -q`;

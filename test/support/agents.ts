@@ -1,9 +1,31 @@
 import { once } from 'node:events';
+import { readlinkSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { onTestFinished } from 'vitest';
-import { cleanEnv, command, type Workspace } from './workspace.js';
+import { livingProcesses } from '../../plugins/eda/backends/runner/processes.js';
+import { until } from './processes.js';
+import { cleanEnv, command, study, type Workspace } from './workspace.js';
+
+function folderOf(pid: number) {
+  try {
+    return readlinkSync(`/proc/${pid}/cwd`);
+  } catch {
+    return undefined;
+  }
+}
+
+export function untilIdle(ws: Workspace) {
+  return until(() => livingProcesses().every(({ pid }) => folderOf(pid) !== ws.root));
+}
+
+/** Like `study`, but it is removed only once its detached worker has ended. */
+export function servedStudy(...given: Parameters<typeof study>) {
+  const ws = study(...given);
+  onTestFinished(() => untilIdle(ws));
+  return ws;
+}
 
 /** The official client. `call` gives a tool's structured reply. */
 async function connect(transport, options = {}) {

@@ -26,7 +26,7 @@ async function study({ id, goal, design, options }: Task): Promise<Offer> {
   const desk = new Desk(options, created.id);
   return {
     surface: studySurface(desk),
-    rule: 'Your answer is the candidate that is selected, or else the last that you proposed.',
+    rule: 'Your answer is the candidate that is selected, or else the last new one that you proposed.',
     async end() {
       try {
         const experiment = await desk.get();

@@ -14,8 +14,8 @@ test('any reply is cut to size, and says so exactly when it was cut', () => {
       const fitted = fit(reply, 1000);
       expect(bytesOf(fitted)).toBeLessThanOrEqual(1000);
       expect(fitted.experiment).toBe('e1');
-      if (bytesOf(reply) <= 1000) expect(JSON.stringify(fitted)).toBe(JSON.stringify(reply));
-      else expect(fitted).toHaveProperty('omitted');
+      const wasCut = bytesOf(reply) > 1000;
+      expect([JSON.stringify(fitted) !== JSON.stringify(reply), 'omitted' in fitted]).toEqual([wasCut, wasCut]);
     }),
     { seed: 1, numRuns: 30 },
   );

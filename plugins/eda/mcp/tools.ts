@@ -84,10 +84,11 @@ function studyTools(desk: Desk): Surface['tools'] {
       },
     }),
     wait: defineTool({
-      description: 'Waits for candidates and gives their results. If `done` is false, the work goes on: call again.',
+      description:
+        'Waits for candidates and gives their results, or the latest. If `done` is false, the work goes on: call again.',
       input: inputs.wait,
       readOnly: true,
-      async run({ experiment, candidates, timeout_s: seconds, max_bytes: most }, signal) {
+      async run({ experiment, candidates, timeout_s: seconds }, signal) {
         const opened = await desk.get(experiment);
         const progress = await opened.wait({
           candidates,
@@ -96,7 +97,8 @@ function studyTools(desk: Desk): Surface['tools'] {
           signal,
         });
         const rows = progress.candidates.map((view) => row(view));
-        return largestPage(rows.length, most, (count) => ({ ...progress, candidates: rows.slice(0, count) }));
+        // What does not fit is cut from the end.
+        return { ...progress, candidates: candidates ? rows : rows.toReversed() };
       },
     }),
     query: defineTool({
