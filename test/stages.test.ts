@@ -234,10 +234,16 @@ test('a secret that an output passes on is struck from later logs too', async ()
   fetch: { tool: command, run: echo $TOKEN > out, secrets: [TOKEN], outputs: [out] }
   copy: { tool: command, run: cp fetch/out out, needs: [fetch], outputs: [out] }
   show: { tool: command, run: cat copy/out; exit 1, needs: [copy] }
+  traced: { tool: command, run: set -x; test -n "$QUOTED", secrets: [QUOTED] }
+  cut: { tool: command, run: echo 1234$TOKEN; sleep 60, secrets: [TOKEN], log: 12B }
   digit: { tool: command, run: echo 215, secrets: [PIN] }`);
-  Object.assign(ws.env, { TOKEN: 'open-sesame', PIN: '1' });
+  Object.assign(ws.env, { TOKEN: 'open-sesame', QUOTED: "pa'ss9word", PIN: '1' });
   const run = await ws.screen();
   expect(run.artifact('show', 'tool.log')).toBe('[secret]\n');
   expect(JSON.stringify([run.summary, run.records])).not.toContain('open-sesame');
+  expect([run.artifact('traced', 'tool.log'), run.artifact('cut', 'tool.log')]).toEqual([
+    "+ test -n '[secret]'\n",
+    '1234[secret]',
+  ]);
   expect(run.stage('digit').reason).toContain('too short');
 });

@@ -26,9 +26,11 @@ export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<Array<z.ou
   return z.union([z.array(item), item.transform((one) => [one])]);
 }
 
+const EXAMPLES: Record<string, string> = { ms: '30s, 10min or 2h', B: '512MiB or 4GiB' };
+
 /** Text such as `5ns`, as its exact number in `unit`. A bare number is refused: its unit would be a guess. */
 export function quantity(unit: string): z.ZodType<number> {
-  const expected = `a quantity with its unit, such as 5${unit}`;
+  const expected = `a quantity with its unit, such as ${EXAMPLES[unit] ?? `5${unit}`}`;
   return z.string({ error: `expected ${expected}` }).transform((text, context) => {
     const given = parseQuantity(text);
     const converted = given?.unit ? convert(given.magnitude, given.unit, unit) : undefined;

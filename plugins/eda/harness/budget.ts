@@ -52,8 +52,13 @@ export class Budget {
     for (const resource of RESOURCES) {
       if (rates[resource] === 0) continue;
       for (const { stage, free, held } of this.store.ledger.quotas(account, resource)) {
-        if (free === 0 && held === 0)
-          return { spent: `the ${resource} budget${stage === WHOLE_STUDY ? '' : ` of ${stage}`} is spent` };
+        if (free === 0 && held === 0) {
+          const lasting =
+            this.spec.ledger === undefined
+              ? ''
+              : `, on the ledger ${this.spec.ledger}. Raise the quota, or name another ledger`;
+          return { spent: `the ${resource} budget${stage === WHOLE_STUDY ? '' : ` of ${stage}`} is spent${lasting}` };
+        }
         if (free <= (resource === 'attempts' ? ahead(stage) : 0)) answer = 'wait';
         // On the sliver that others have not reserved, it would be stopped although they may refund most of theirs.
         if (held > 0 && free < LEASE_MS * (rates[resource] ?? 0)) answer = 'wait';

@@ -97,13 +97,23 @@ export function redact(text: string, secrets: readonly string[]): string {
 export function secretValues(names: readonly string[] = [], env: NodeJS.ProcessEnv): string[] {
   const values = names.map((name) => env[name] ?? '');
   const lines = values.flatMap((value) => value.split(/\r?\n/)).filter((line) => line.trim().length >= 8);
-  return [...new Set([...values, ...lines])].filter(Boolean).sort((a, b) => b.length - a.length);
+  // As `set -x`, JSON and URLs write it.
+  const quoted = values.flatMap((value) => [
+    value.replaceAll("'", "'\\''"),
+    JSON.stringify(value).slice(1, -1),
+    encodeURIComponent(value),
+  ]);
+  return [...new Set([...values, ...lines, ...quoted])].filter(Boolean).sort((a, b) => b.length - a.length);
 }
 
 /** Keeps a log or report without the secrets in it. Latin-1 carries every other byte through unchanged. */
-export function retainRedacted(path: string, secrets: readonly string[], blobs: Blobs): Blob {
+export function retainRedacted(path: string, secrets: readonly string[], blobs: Blobs, isCut: boolean): Blob {
   const bytes = secrets.map((secret) => Buffer.from(secret).toString('latin1'));
-  return blobs.put(Buffer.from(redact(readFileSync(path, 'latin1'), bytes), 'latin1'));
+  const text = redact(readFileSync(path, 'latin1'), bytes);
+  // A kill, or the limit on its size, can cut a log in the middle of a secret.
+  const starts = isCut ? bytes.flatMap((secret) => Array.from(secret, (_, end) => secret.slice(0, end))) : [];
+  const cut = Math.max(0, ...starts.filter((start) => text.endsWith(start)).map(({ length }) => length));
+  return blobs.put(Buffer.from(cut > 0 ? `${text.slice(0, -cut)}[secret]` : text, 'latin1'));
 }
 
 export function removeFolder(folder: string): void {

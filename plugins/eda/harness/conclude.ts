@@ -171,13 +171,18 @@ async function inspect(
   const outputs = await retain(foundOutputs, store.blobs);
   const reports: Record<string, FileEntry> =
     secrets.length > 0
-      ? Object.fromEntries(foundReports.map(({ name, path }) => [name, retainRedacted(path, secrets, store.blobs)]))
+      ? Object.fromEntries(
+          foundReports.map(({ name, path }) => [
+            name,
+            retainRedacted(path, secrets, store.blobs, cause.kind !== 'exited'),
+          ]),
+        )
       : await retain(foundReports, store.blobs);
   const log =
     logSize === undefined
       ? undefined
       : secrets.length > 0
-        ? retainRedacted(logPath, secrets, store.blobs)
+        ? retainRedacted(logPath, secrets, store.blobs, cause.kind !== 'exited')
         : await store.blobs.putFile(logPath, logSize);
 
   let verdict: Verdict | undefined;

@@ -31,7 +31,7 @@ const DENIED =
   /FLEX(?:lm|net)[^\n]{0,40}error[: ]+\(?-(?:1|4|5|15|16|96|97)\b|Licensed number of users already reached|Cannot connect to license server|Cannot read data from license server|License server machine is down|No such feature exists|Cannot find license file/i;
 const HOST_FAULT = /No space left on device|Disk quota exceeded|Stale file handle/;
 const ERROR = /(^|[\s%])(\w*error|fatal)(-\S+)?:/i;
-const WARNING = /\bwarning\b|: command not found/i;
+const WARNING = /\bwarning\b|: command not found|: No such file or directory/i;
 const MOST_LINES = 100;
 const LARGEST_TEXT_BYTES = 500 << 20;
 
@@ -228,7 +228,7 @@ function unexpectedExit(returned: Returned): StageFailure {
     return new StageFailure('setup-failure', exited(returned));
   const pipe =
     '. That is SIGPIPE: under pipefail, a reader that stops early, such as head, fails the pipeline. Use `sed -n 1p`.';
-  return new StageFailure('tool-failure', exited(returned) + (exitCode === 141 ? pipe : ''));
+  return new StageFailure('tool-failure', exitCode === 141 ? `the tool exited with code 141${pipe}` : exited(returned));
 }
 
 /** A tool may get its licence at a second try, so a built-in pattern counts only where nothing shows that it did. */

@@ -88,14 +88,17 @@ function nextWords(study: string, { result, candidate, isViolation }: Cause): st
   const { outcome, attempt, reason = '' } = result;
   if (outcome === 'setup-failure' && /views\.lock|:bind\b/.test(reason)) return ['nx', 'run', `${study}:bind`];
   const isOfSite =
-    outcome === 'setup-failure' ? /install it|\bimage\b/.test(reason) : outcome === 'infrastructure-failure';
+    outcome === 'setup-failure'
+      ? /install it|\bimage\b/.test(reason) && !reason.includes('declare `uses')
+      : outcome === 'infrastructure-failure';
   if (isOfSite) return ['nx-eda', 'doctor'];
-  if (attempt === undefined || outcome === 'cancelled' || outcome === 'over-budget') {
+  if (outcome === 'over-budget') return ['nx-eda', 'plan', study];
+  if (attempt === undefined || outcome === 'cancelled') {
     return ['nx-eda', 'screen', study, `--candidate=${candidate.name}`];
   }
   const logIsMute = isViolation
     ? reason.startsWith('the limit ')
-    : outcome === 'setup-failure' || outcome === 'invalid-request';
+    : outcome === 'setup-failure' || outcome === 'invalid-request' || /`(deadline|queue)`/.test(reason);
   return ['nx-eda', logIsMute ? 'explain' : 'log', attempt];
 }
 

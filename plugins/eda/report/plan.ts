@@ -69,6 +69,11 @@ export function formatPlan(plan: Plan): string {
     lines.push(`Tool time, from past attempts: ${formatDuration(atLeastMs)}${most}.`);
   }
   if (untimed.length > 0) lines.push(`No past attempt says how long these take: ${untimed.join(', ')}.`);
-  for (const line of plan.budget) lines.push(`Budget, ${budgetName(line)}: ${budgetUse(line)}.`);
+  for (const line of plan.budget) {
+    const wanted = plan.requests.filter(({ stage }) => stage === (line.stage ?? stage)).length;
+    const refused = line.resource === 'attempts' ? wanted - Math.max(0, line.quota - line.spent) : 0;
+    const short = refused > 0 ? ` ${counted(refused, 'request')} would be refused.` : '';
+    lines.push(`Budget, ${budgetName(line)}: ${budgetUse(line)} spent.${short}`);
+  }
   return [...lines, ...plan.warnings.map(plain)].join('\n');
 }

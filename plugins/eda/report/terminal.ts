@@ -83,7 +83,12 @@ function identify(summary: Summary, rows: Row[], room: number): Column[] {
   );
   const distinct = new Set(candidates.map((one) => JSON.stringify(varying.map((name) => one.parameters[name]))));
   const serves = varying.length > 0 && distinct.size === candidates.length && widthOf(parameters) <= room;
-  return serves ? parameters : [{ ...names, width: Math.max(room - GAP, 2) }];
+  if (serves) return parameters;
+  // Cut short, long names would all read alike. Their values do not.
+  const values = candidates.map((one) => varying.map((name) => one.parameters[name]).join());
+  const brief =
+    varying.length > 0 && distinct.size === candidates.length ? column(varying.join(), '', values, true) : names;
+  return [{ ...brief, width: Math.min(brief.width, Math.max(room - GAP, 2)) }];
 }
 
 function table(summary: Summary, options: TerminalOptions): string[] {

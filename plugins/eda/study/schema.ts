@@ -91,7 +91,13 @@ export const commonShape = {
   timeout: positiveQuantity('ms').optional().describe('The longest run time of an attempt.'),
   queue: positiveQuantity('ms').optional().describe('The longest wait for a job slot, a seat or a scheduler.'),
   deadline: z
-    .union([positiveQuantity('ms'), z.iso.datetime({ offset: true })])
+    .union([
+      positiveQuantity('ms'),
+      z.iso.datetime({
+        offset: true,
+        error: 'expected a duration such as 8h, or a time such as 2027-03-01T06:00:00+01:00',
+      }),
+    ])
     .optional()
     .describe('A time with its zone, or a duration from the start of the run.'),
   memory: positiveQuantity('B').optional(),
