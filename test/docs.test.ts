@@ -71,7 +71,7 @@ test('every command and flag that the docs give exists', async () => {
   for (const line of lines) {
     const [name, sub] = line.split(' ');
     const flags = line.split(' -- ')[0].match(/(?<= )--[a-z-]+/g) ?? [];
-    const path = name === 'experiment' || name === 'eval' ? `${name} ${sub}` : name;
+    const path = name === 'experiment' || name === 'evaluation' ? `${name} ${sub}` : name;
     if (flags.length > 0 && !helps.has(path)) helps.set(path, (await ws.cli(...path.split(' '), '--help')).stdout);
     const isProse = !commands.includes(name) && /^(is|sends|runs|has|keeps|reads|never|does|can)\b/.test(line);
     if (!isProse && (!commands.includes(name) || flags.some((flag) => !helps.get(path).includes(flag))))
