@@ -216,7 +216,7 @@ describe('the text at the end of a run', () => {
     ['setup-failure', 'no file mac.v', 'nx-eda explain a10'],
     ['infrastructure-failure', 'no licence seat', 'nx-eda doctor'],
     ['timed-out', 'ran for 10 min', 'nx-eda log a10'],
-    ['over-budget', 'no attempts left', 'nx-eda screen made-up --candidate=rows=1,buffer=128,style=lean'],
+    ['over-budget', 'no attempts left', 'nx-eda plan made-up'],
   ] as const)('after a %s (%s) suggests %s', ([outcome, reason, command]) => {
     const { source, summary } = madeUpRun(4, 4);
     Object.assign(summary.candidates[3]!.stages.synth!, { outcome, reason });

@@ -43,7 +43,8 @@ export function provenanceOf(store: Store, record: AttemptRecord): Provenance {
 
 function whyOf(store: Store, record: AttemptRecord): Why {
   const { kind, parent, key, request, miss } = record;
-  const because = (reason: string, since = parent): Why => ({ reason, since, differences: [] });
+  const resumed = record.resumedFrom ? `, and it resumed from the checkpoint of ${record.resumedFrom}` : '';
+  const because = (reason: string, since = parent): Why => ({ reason: reason + resumed, since, differences: [] });
   const shared = new SharedAttempts(store.database).get(record.id);
   if (shared?.imported)
     return because(
@@ -57,7 +58,7 @@ function whyOf(store: Store, record: AttemptRecord): Why {
   if (!key || !request) return because('it was refused before a request could be made');
   const seq = store.records.seqOf(record.id);
   const why = new Past(store, record.study, seq).why(key, request, record, record.member ? MOST_MEMBERS : 1);
-  return miss ? { ...why, reason: miss } : why;
+  return { ...why, reason: (miss ?? why.reason) + resumed };
 }
 
 /** With `metric`, only that one, and for a formula all that it was computed from. */

@@ -97,7 +97,7 @@ describe('the lock', () => {
     writeFiles(folder, edited('sram.v', 'A small', 'A tiny'));
     await expect(use(folder)).rejects.toMatchObject({
       outcome: 'setup-failure',
-      message: expect.stringMatching(/sram.v \(verilog\) changed, but typ.lib .* did not change.*`nx run s:bind`/),
+      message: expect.stringMatching(/sram.v \(verilog\) changed, but typ.lib .* did not change.*`nx run s:bind`/s),
     });
     await viewsIn(folder, { sram: SRAM_SET }).bind();
     expect((await use(folder)).verilog).toEqual(['sram.v']);
