@@ -126,7 +126,7 @@ it('keeps returns to their scope and to trusted signers, those that it holds alr
 
 it('sends nothing derived from what is confidential, and no secret, unless the remote is authorised', async () => {
   const yaml = `
-confidential: [ip/, 'vendor/*.txt', $env.ABSENT_HERE/pdk]
+confidential: [ip/, 'vendor/*.txt']
 views: { macro: { verilog: macro.v, confidential: true } }
 stages:
   open: { tool: command, run: echo open }
@@ -161,6 +161,16 @@ stages:
   ws.site({ isolation: 'none', remote: { url: folder, patience, confidential: true } });
   await ws.screen();
   expect(stages()).toHaveLength(10);
+});
+
+it.each([
+  ['confidential: [$env.ABSENT_HERE]', '$env.ABSENT_HERE'],
+  ['views: { macro: { verilog: $env.ABSENT_HERE/m.v, confidential: true } }', 'the view set macro'],
+])('shares nothing while a variable is not set in %s', async (mark, name) => {
+  const folder = temporaryFolder();
+  const { exitCode, summary } = await clone(mark + ONE, folder).screen();
+  expect([exitCode, entriesIn(folder)]).toEqual([0, []]);
+  expect(summary.warnings).toEqual([expect.stringContaining(`${name}, and a variable in it is not set`)]);
 });
 
 it('keeps a return that nothing confined to itself', async () => {

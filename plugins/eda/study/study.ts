@@ -33,6 +33,8 @@ export interface Study {
   views: Map<string, Template<ViewSetSpec>>;
   /** Files, folders and globs, less those with a variable that is not set here. */
   confidential: readonly string[];
+  /** A mark, of files or of a view set, that has such a variable. */
+  unsetMark?: string;
   /** In an order in which they can run. */
   stages: readonly Stage[];
   budget?: Budget;
@@ -60,17 +62,20 @@ export async function loadStudy(path: string, workspace: string, env: NodeJS.Pro
     throw document.error([], `the folder's name, "${name}", cannot be a study's. Give it a \`name\`.`);
   if (Object.keys(spec.stages).length === 0) throw document.error(['stages'], 'a study needs at least one stage');
 
+  let unsetMark: string | undefined;
   const views = new Map<string, Template<ViewSetSpec>>();
   for (const [set, written] of Object.entries(spec.views ?? {})) {
     const context = { document, path: ['views', set], names: new Map(), env, isVerbatim: () => false };
     const template = new Template(written, studyShape.views.unwrap().valueType, context);
     template.check({});
     views.set(set, template);
+    if (template.unset && (written as { confidential?: unknown }).confidential) unsetMark ??= `the view set ${set}`;
   }
 
   const confidential = (spec.confidential ?? []).flatMap((written, index) => {
     const context = { document, path: ['confidential', index], names: new Map(), env, isVerbatim: () => false };
     const template = new Template(written, z.string(), context);
+    if (template.unset) unsetMark ??= written;
     return template.unset ? [] : template.resolve({});
   });
 
@@ -117,6 +122,7 @@ export async function loadStudy(path: string, workspace: string, env: NodeJS.Pro
     corners: spec.corners ?? {},
     views,
     confidential,
+    unsetMark,
     stages,
     budget: spec.budget,
     objectives,

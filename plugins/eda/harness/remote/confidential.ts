@@ -10,7 +10,7 @@ import type { Prepared } from '../prepared.js';
 
 /** Tells the requests that read what the study marks as confidential, or that come after one that does. */
 export class Confidential {
-  /** A mark that names nothing. It may be a slip for anything, so then every request is confidential. */
+  /** Says which mark names nothing. It may stand for anything, so then every request is confidential. */
   readonly unmatched?: string;
   /** Files and folders, with links resolved. */
   private readonly marked = new Set<string>();
@@ -26,7 +26,10 @@ export class Confidential {
   constructor(private readonly session: Session) {
     const { study } = session;
     this.stages = new Map(study.stages.map((stage) => [stage.name, stage]));
-    for (const pattern of study.confidential) if (!this.mark(pattern)) this.unmatched ??= pattern;
+    if (study.unsetMark) this.unmatched = `\`confidential\` names ${study.unsetMark}, and a variable in it is not set`;
+    for (const pattern of study.confidential) {
+      if (!this.mark(pattern)) this.unmatched ??= `\`confidential\` names ${pattern}, and no file matches`;
+    }
     for (const [name, template] of study.views) {
       const set = template.unset ? undefined : template.resolve({});
       if (!set?.confidential) continue;

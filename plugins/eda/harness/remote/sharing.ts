@@ -99,8 +99,7 @@ export class Sharing {
     const { location } = this.settings;
     const unmatched = this.confidential?.unmatched;
     if (typeof location === 'string') return [`was not used: ${location}`];
-    if (unmatched !== undefined)
-      return [`was not used, since \`confidential\` names ${unmatched}, and no file matches`];
+    if (unmatched !== undefined) return [`was not used, since ${unmatched}`];
     if (!exchange) return [];
     const { failure, refused, unsent, isReadOnly } = exchange.remote;
     const returns = (count: number): string => `${count} ${count === 1 ? 'return' : 'returns'}`;

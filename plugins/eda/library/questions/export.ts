@@ -64,9 +64,7 @@ async function withheldOf(name: string, store: Store, options: ExportOptions): P
   const { study, workspace } = await openStudy(file, 'screen', options);
   const marks = new Session(study, store, workspace, true).confidential();
   if (marks.unmatched === undefined) return new Withheld(store, marks, false);
-  throw new UserError(
-    `${study.file}: \`confidential\` names ${marks.unmatched}, and no file matches. Nothing is exported.`,
-  );
+  throw new UserError(`${study.file}: ${marks.unmatched}. Nothing is exported.`);
 }
 
 /** The folder appears whole or not at all. */
