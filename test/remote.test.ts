@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { cacheServer } from '../cache/remote/server.js';
 import { entriesIn, listening, membersOf, withManifest } from './support/remote.js';
@@ -209,4 +209,20 @@ stages:
   expect(entriesIn(folder)).toEqual([]);
   expect((await ws.screen()).stderr).toMatch(code);
   expect(uploaded(folder)).toEqual(expect.arrayContaining(dead.records));
+});
+
+it('creates a shared folder only where its parent exists, and says so', async () => {
+  const parent = `${temporaryFolder()}/mount`;
+  const ws = clone(ONE, `${parent}/cache`);
+  const diagnosis = async () =>
+    JSON.parse((await ws.cli('doctor', '--json')).stdout).checks.find(({ area }) => area === 'remote');
+  const missing = expect.stringContaining(`${parent} does not exist`);
+  expect(await diagnosis()).toMatchObject({ state: 'problem', message: missing });
+  const dead = await ws.screen();
+  expect([dead.exitCode, dead.summary.warnings, existsSync(parent)]).toEqual([0, [missing], false]);
+
+  mkdirSync(parent);
+  expect(await diagnosis()).toMatchObject({ state: 'warning', message: expect.stringContaining('does not exist') });
+  expect((await ws.screen()).summary.warnings).toEqual([expect.stringContaining('was created')]);
+  expect(entriesIn(`${parent}/cache`)).toHaveLength(1);
 });

@@ -2,12 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { constants } from 'node:fs';
 import { chmod, link, mkdir, open, rm, stat, writeFile, type FileHandle } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { BadEntry, SMALL_BYTES, type Download, type RemoteStore, type Stored, type Upload } from './store.js';
+import { BadEntry, Refusal, SMALL_BYTES, type Download, type RemoteStore, type Stored, type Upload } from './store.js';
 
 const codeOf = (error: unknown): string => String((error as NodeJS.ErrnoException).code);
 
 /** A folder that many hosts and users share. It takes no locks: `link` is atomic on NFS, and never replaces a file. */
 export class FolderStore implements RemoteStore {
+  absence?: RemoteStore['absence'];
+  private isRootChecked = false;
+
   constructor(private readonly root: string) {}
 
   async get(address: string): Promise<Download | undefined> {
@@ -16,7 +19,7 @@ export class FolderStore implements RemoteStore {
       // A link could lead anywhere, and opening a named pipe would wait for ever.
       file = await open(this.path(address), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
     } catch (error) {
-      if (codeOf(error) === 'ENOENT') return undefined;
+      if (codeOf(error) === 'ENOENT') return this.checkRoot();
       throw /^(ELOOP|EACCES)$/.test(codeOf(error))
         ? new BadEntry(`it is a link or unreadable (${codeOf(error)})`)
         : error;
@@ -41,7 +44,7 @@ export class FolderStore implements RemoteStore {
     const path = this.path(address);
     const draft = join(dirname(path), `.draft-${randomUUID()}`);
     try {
-      await makeFolder(this.root);
+      if (await makeFolder(this.root)) this.absence = 'mended';
       // Whatever this user's umask is, those who may use the root may use what is in it.
       const { mode } = await stat(this.root);
       if (await makeFolder(dirname(path))) await chmod(dirname(path), mode & 0o7777);
@@ -60,9 +63,28 @@ export class FolderStore implements RemoteStore {
 
   close(): void {}
 
+  /** Tells a missing entry from a missing store. */
+  private async checkRoot(): Promise<undefined> {
+    if (this.isRootChecked) return;
+    if (await isMissing(this.root)) {
+      const parent = dirname(this.root);
+      if (await isMissing(parent))
+        throw new Refusal(`${parent} does not exist. Check the path, and that it is mounted`);
+      this.absence ??= 'found';
+    }
+    this.isRootChecked = true;
+  }
+
   private path(address: string): string {
     return join(this.root, address.slice(0, 2), address);
   }
+}
+
+function isMissing(path: string): Promise<boolean> {
+  return stat(path).then(
+    () => false,
+    (error: unknown) => codeOf(error) === 'ENOENT',
+  );
 }
 
 /** Makes no parents: a missing one may be a file system that is not mounted. False if the folder was there. */

@@ -51,6 +51,10 @@ export class Remote {
     this.patience = new Patience(options.patienceMs, () => this.fail(new Error('it is too slow')));
   }
 
+  get absence(): RemoteStore['absence'] {
+    return this.store.absence;
+  }
+
   /** The first good entry of a trusted signer. Its blobs are then in the local store. */
   find<Value>(name: string, accept: Accept<Value>): Promise<{ value: Value; signer: string } | undefined> {
     const { scope, trusted, blobs } = this.options;

@@ -19,6 +19,8 @@ export type Stored = 'stored' | 'taken' | 'read-only' | 'too-large';
 
 /** Bytes by address. What an address holds is never replaced, and never trusted. */
 export interface RemoteStore {
+  /** Set once a shared folder was found not to exist, which may be a slip in its name. */
+  readonly absence?: 'found' | 'mended';
   get(address: string): Promise<Download | undefined>;
   put(address: string, upload: Upload): Promise<Stored>;
   /** Ends what is under way. */

@@ -143,7 +143,9 @@ async function remote({ workspace, store }: Patient): Promise<Diagnosis[]> {
   if (!remoteOf(workspace.site, workspace.env)) return [];
   const { probeRemote } = await import('../harness/remote/diagnose.js');
   try {
-    const { use, problem } = await probeRemote(workspace, store.blobs);
+    const { use, problem, isAbsent } = await probeRemote(workspace, store.blobs);
+    if (isAbsent)
+      return [{ state: 'warning', message: `${use}. The folder does not exist: an upload would create it` }];
     return [
       problem ? { state: 'problem', message: `${use}. It cannot be used: ${problem}` } : { state: 'ok', message: use },
     ];

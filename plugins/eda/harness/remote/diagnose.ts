@@ -6,7 +6,7 @@ import { connect, readSettings } from './settings.js';
 export async function probeRemote(
   surroundings: Surroundings,
   blobs: Blobs,
-): Promise<{ use: string; problem?: string }> {
+): Promise<{ use: string; problem?: string; isAbsent?: boolean }> {
   const settings = readSettings(surroundings);
   const { name, location, scope, signer, readOnly } = settings;
   const { signers } = surroundings.site;
@@ -17,5 +17,5 @@ export async function probeRemote(
   const remote = await connect(location, settings, blobs);
   await remote.find('probe', () => true);
   remote.close();
-  return { use, problem: remote.failure ?? [...remote.refused.values()][0] };
+  return { use, problem: remote.failure ?? [...remote.refused.values()][0], isAbsent: remote.absence !== undefined };
 }

@@ -101,11 +101,13 @@ export class Sharing {
     if (typeof location === 'string') return [`was not used: ${location}`];
     if (unmatched !== undefined) return [`was not used, since ${unmatched}`];
     if (!exchange) return [];
-    const { failure, refused, unsent, isReadOnly } = exchange.remote;
+    const { failure, refused, unsent, isReadOnly, absence } = exchange.remote;
     const returns = (count: number): string => `${count} ${count === 1 ? 'return' : 'returns'}`;
     const bad = `${refused.size} bad ${refused.size === 1 ? 'entry' : 'entries'}`;
     return [
       failure !== undefined && `failed, and the run went on without it: ${failure}`,
+      absence !== undefined &&
+        `did not exist${absence === 'mended' ? ', and was created' : ''}. If it should have, check the path and its mount`,
       refused.size > 0 && `has ${bad}, taken as misses: ${[...new Set(refused.values())].slice(0, 3).join('; ')}`,
       isReadOnly && 'refuses uploads from here. If it should, set `readOnly` in the option `remote`',
       ...[...unsent].map(([reason, count]) => `did not take ${returns(count)}: ${reason}`),
