@@ -1,4 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { cacheServer } from '../cache/remote/server.js';
 import { entriesIn, listening, membersOf, withManifest } from './support/remote.js';
@@ -225,4 +226,30 @@ it('creates a shared folder only where its parent exists, and says so', async ()
   expect(await diagnosis()).toMatchObject({ state: 'warning', message: expect.stringContaining('does not exist') });
   expect((await ws.screen()).summary.warnings).toEqual([expect.stringContaining('was created')]);
   expect(entriesIn(`${parent}/cache`)).toHaveLength(1);
+});
+
+it('uploads again to a remote that has damaged an entry, when told to, or lost all, by itself', async () => {
+  const yaml = `
+parameters: { n: [1, 2, 3] }
+stages:
+  a: { tool: command, run: echo $n }
+`;
+  const folder = temporaryFolder();
+  const writer = clone(yaml, folder);
+  const read = () => clone(yaml, folder, { remote: { url: folder, patience, readOnly: true } }).screen();
+  await writer.screen();
+  const [damaged] = entriesIn(folder);
+  rmSync(damaged);
+  writeFileSync(damaged, 'damaged');
+  expect((await read()).summary.warnings).toEqual([
+    expect.stringMatching(`${basename(damaged)} .*NX_EDA_REUPLOAD=true`),
+  ]);
+  writer.env.NX_EDA_REUPLOAD = 'true';
+  expect((await writer.screen()).counts.executed).toBe(0);
+  expect((await read()).counts).toMatchObject({ executed: 0, reused: 3 });
+
+  delete writer.env.NX_EDA_REUPLOAD;
+  for (const entry of entriesIn(folder)) rmSync(entry);
+  writer.edit('studies/s/study.yaml', '3]', '3, 4]');
+  expect([(await writer.screen()).counts.executed, uploaded(folder).length]).toEqual([1, 4]);
 });

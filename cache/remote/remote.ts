@@ -72,7 +72,7 @@ export class Remote {
 
   /** True if a good entry has the name now, this one or an earlier. `make` is called only if there is none. */
   publish(name: string, accept: Accept<unknown>, make: () => Promise<Entry | undefined>): Promise<boolean | undefined> {
-    const label = { scope: this.options.scope, signer: this.options.signer?.name ?? '', name };
+    const label = this.ownLabel(name);
     return this.publishing(async () => {
       let upload: Awaited<ReturnType<typeof packEntry>>;
       try {
@@ -101,11 +101,24 @@ export class Remote {
     }).catch((error: unknown) => this.fail(error));
   }
 
+  /** True if nothing readable stands where `publish` would first put the name. It unpacks nothing. */
+  lacks(name: string): Promise<boolean | undefined> {
+    return this.transfer(async () => {
+      const { body } = (await this.store.get(addressOf(this.ownLabel(name), 0))) ?? {};
+      if (body && !Buffer.isBuffer(body)) body.destroy();
+      return !body;
+    }).catch((error: unknown) => error instanceof BadEntry || this.fail(error));
+  }
+
   /** Ends all transfers. What is asked afterwards is a miss. */
   close(): void {
     this.control.abort();
     for (const reject of this.waiting) reject(this.control.signal.reason);
     this.store.close();
+  }
+
+  private ownLabel(name: string): Label {
+    return { scope: this.options.scope, signer: this.options.signer?.name ?? '', name };
   }
 
   private fail(error: unknown): undefined {

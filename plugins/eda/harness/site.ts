@@ -35,6 +35,7 @@ export const siteSchema = z.strictObject({
     .default({}),
   seats: z.record(z.string(), z.int().nonnegative()).default({}),
   remote: z.union([z.string().min(1), remoteShape, z.literal(false)]).optional(),
+  reupload: z.boolean().default(false),
   scope: z.union([z.string().min(1), z.int().transform(String)]).default('default'),
   signers: listOf(z.string().regex(/^ed25519:[\w-]{43}$/, 'expected a public key from `nx-eda keygen`')).default([]),
 });

@@ -24,6 +24,10 @@ export class SharedAttempts {
     return row && { imported: row[0] === 1, remote: row[1], scope: row[2], signer: row[3], seenAt: row[4] };
   }
 
+  forgetUploads(remote: string): void {
+    this.database.run('DELETE FROM shared WHERE imported = 0 AND remote = ?', remote);
+  }
+
   set(attempt: string, { imported, remote, scope, signer, seenAt }: Whereabouts): void {
     const columns = [attempt, Number(imported), remote, scope, signer, seenAt];
     this.database.run('REPLACE INTO shared VALUES (?, ?, ?, ?, ?, ?)', ...columns);

@@ -47,6 +47,10 @@ export class Exchange {
     return found;
   }
 
+  lacks(wanted: Wanted): Promise<boolean | undefined> {
+    return this.remote.lacks(nameOf(wanted));
+  }
+
   /** True if the remote now has this attempt, or an earlier return that stands in its place. */
   async upload(attempt: string, wanted: Wanted, secrets: ReadonlySet<string>): Promise<boolean> {
     const publish = (as: Wanted): Promise<boolean | undefined> =>

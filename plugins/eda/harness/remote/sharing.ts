@@ -33,6 +33,8 @@ export class Sharing {
   private readonly shared: SharedAttempts;
   private readonly secrets = new Set<string>();
   private readonly uploads = new Map<string, Promise<void>>();
+  /** Returns that were not offered, since an earlier run had uploaded them. */
+  private readonly presumed = new Map<string, { wanted: Wanted; seenAt: number }>();
   private exchangeOnce?: Promise<Exchange>;
   private remote?: Remote;
   private readonly abort = (): void => this.remote?.close();
@@ -66,8 +68,7 @@ export class Sharing {
         return record && { seq: 0, complete: isReturn(record.outcome), record };
       },
       offer: ({ attempt, outcome }) => {
-        if (isReturn(outcome) && !this.uploads.has(attempt) && this.mayLack(attempt))
-          this.uploads.set(attempt, this.upload(attempt, wanted).catch(this.control?.fail));
+        if (isReturn(outcome)) this.offer(attempt, wanted);
       },
     };
   }
@@ -86,8 +87,9 @@ export class Sharing {
 
   /** Waits for the uploads, and adds at most one warning. */
   async close(): Promise<void> {
-    await Promise.all(this.uploads.values());
     const exchange = await this.exchangeOnce;
+    if (exchange) await this.spotCheck(exchange);
+    await Promise.all(this.uploads.values());
     this.control?.signal.removeEventListener('abort', this.abort);
     this.abort();
     const troubles = this.troubles(exchange);
@@ -104,11 +106,14 @@ export class Sharing {
     const { failure, refused, unsent, isReadOnly, absence } = exchange.remote;
     const returns = (count: number): string => `${count} ${count === 1 ? 'return' : 'returns'}`;
     const bad = `${refused.size} bad ${refused.size === 1 ? 'entry' : 'entries'}`;
+    const named = [...refused].slice(0, 3).map(([address, reason]) => `${address} (${reason})`);
+    const remedy = 'To upload good ones, run the study with NX_EDA_REUPLOAD=true where they were made';
     return [
       failure !== undefined && `failed, and the run went on without it: ${failure}`,
       absence !== undefined &&
         `did not exist${absence === 'mended' ? ', and was created' : ''}. If it should have, check the path and its mount`,
-      refused.size > 0 && `has ${bad}, taken as misses: ${[...new Set(refused.values())].slice(0, 3).join('; ')}`,
+      refused.size > 0 &&
+        `has ${bad}, taken as misses: ${named.join(', ')}${refused.size > named.length ? ', …' : ''}. ${remedy}`,
       isReadOnly && 'refuses uploads from here. If it should, set `readOnly` in the option `remote`',
       ...[...unsent].map(([reason, count]) => `did not take ${returns(count)}: ${reason}`),
       exchange.withheld > 0 && `was not given ${returns(exchange.withheld)} with a secret in an output`,
@@ -160,12 +165,26 @@ export class Sharing {
   }
 
   /** What ran elsewhere is never passed on, which would give it this machine's signature and scope. */
-  private mayLack(attempt: string): boolean {
-    if (this.settings.readOnly) return false;
-    const [known, here] = [this.shared.get(attempt), this.whereabouts(false)];
-    if (!known) return true;
+  private offer(attempt: string, wanted: Wanted): void {
+    if (this.settings.readOnly || this.uploads.has(attempt)) return;
+    const known = this.shared.get(attempt);
+    if (known?.imported) return;
+    if (known && this.isStillThere(known)) this.presumed.set(attempt, { wanted, seenAt: known.seenAt });
+    else this.uploads.set(attempt, this.upload(attempt, wanted).catch(this.control?.fail));
+  }
+
+  private isStillThere(known: Whereabouts): boolean {
+    const here = this.whereabouts(false);
     const isElsewhere = known.remote !== here.remote || known.scope !== here.scope || known.signer !== here.signer;
-    return !known.imported && (isElsewhere || here.seenAt - known.seenAt > OFFER_AGAIN_MS);
+    return !this.session.site.reupload && !isElsewhere && here.seenAt - known.seenAt <= OFFER_AGAIN_MS;
+  }
+
+  /** A remote that has lost the oldest upload may have been emptied or replaced, so none is relied on any more. */
+  private async spotCheck(exchange: Exchange): Promise<void> {
+    const [oldest] = [...this.presumed.values()].sort((a, b) => a.seenAt - b.seenAt);
+    if (!oldest || !(await exchange.lacks(oldest.wanted))) return;
+    this.shared.forgetUploads(this.settings.name);
+    for (const [attempt, { wanted }] of this.presumed) this.offer(attempt, wanted);
   }
 
   private async upload(attempt: string, wanted: Wanted): Promise<void> {
