@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync
 import { basename } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { cacheServer } from '../cache/remote/server.js';
+import { newPrivateKey, signerOf } from '../cache/remote/signing.js';
 import { entriesIn, listening, membersOf, withManifest } from './support/remote.js';
 import { requires, temporaryFolder, writeFiles } from './support/system.js';
 import { study } from './support/workspace.js';
@@ -252,4 +253,17 @@ stages:
   for (const entry of entriesIn(folder)) rmSync(entry);
   writer.edit('studies/s/study.yaml', '3]', '3, 4]');
   expect([(await writer.screen()).counts.executed, uploaded(folder).length]).toEqual([1, 4]);
+});
+
+it('says that it uploads nothing without a key, and how many returns came from the remote', async () => {
+  const folder = temporaryFolder();
+  const key = newPrivateKey();
+  const signers = [signerOf(key)!.name];
+  const ws = clone(ONE, folder, { signers });
+  expect((await ws.screen()).summary.warnings).toEqual([expect.stringMatching(/no uploads.*NX_EDA_SIGNING_KEY/)]);
+  ws.env.NX_EDA_SIGNING_KEY = key;
+  expect((await ws.screen()).stdout).toContain('1 reused, 0 gated');
+
+  const got = await clone(ONE, folder, { signers, remote: { url: folder, patience, readOnly: true } }).screen();
+  expect([got.summary.warnings, got.stdout]).toEqual([[], expect.stringContaining('1 reused (1 from the remote)')]);
 });

@@ -1,7 +1,7 @@
 import { paretoFront } from '../experiment/front.js';
 import type { CandidateResult, Search, Summary } from '../harness/summary.js';
 import { columnsOf, slotsOf, type MetricColumn } from './columns.js';
-import { verdictOf, type Verdict } from './standing.js';
+import { forEachRequest, verdictOf, type Verdict } from './standing.js';
 import { counted, formatDuration, formatNumber } from './text.js';
 
 /** A study of up to this many candidates is listed whole. */
@@ -71,10 +71,25 @@ export function shortlistOf(summary: Summary): Shortlist {
   return { rows, caption, columns: [...objectives, ...telling.sort((a, b) => ranks.get(a)! - ranks.get(b)!)] };
 }
 
-/** `12 executed, 30 reused, 6 gated, 0 failed. Reuse saved 41 s of tool time.` */
-export function formatRequests({ counts, savedMs, search }: Summary): string {
+function remoteCount({ candidates }: Summary): number {
+  const keys = new Set<string>();
+  for (const { stages } of candidates) {
+    for (const stage of Object.values(stages)) {
+      forEachRequest(stage, ({ source, key }) => {
+        if (source === 'remote' && key) keys.add(key);
+      });
+    }
+  }
+  return keys.size;
+}
+
+/** `12 executed, 30 reused (4 from the remote), 6 gated, 0 failed. Reuse saved 41 s of tool time.` */
+export function formatRequests(summary: Summary): string {
+  const { counts, savedMs, search } = summary;
+  const remote = remoteCount(summary);
+  const origin = remote > 0 ? ` (${formatNumber(remote)} from the remote)` : '';
   const parts = (['executed', 'reused', 'gated', 'failed'] as const).map(
-    (name) => `${formatNumber(counts[name])} ${name}`,
+    (name) => `${formatNumber(counts[name])} ${name}${name === 'reused' ? origin : ''}`,
   );
   const saved = savedMs > 0 ? ` Reuse saved ${formatDuration(savedMs)} of tool time.` : '';
   return `${parts.join(', ')}.${saved}${search ? ` ${formatSearch(search)}` : ''}`;

@@ -20,6 +20,8 @@ export interface RemoteSettings extends RemoteSite {
   signer?: Signer;
   /** The empty name stands for unsigned entries. */
   trusted: string[];
+  /** It is read-only for want of a key, and not by the user's choice. */
+  lacksKey: boolean;
 }
 
 /** Throws a `UserError` for a setting that is wrong on every machine, or a key that is none. */
@@ -30,6 +32,8 @@ export function readSettings({ root, site, env }: Surroundings): RemoteSettings 
     throw new UserError(`${SIGNING_KEY} is no private key. Give it the text of the file that \`nx-eda keygen\` wrote.`);
   const location = locate(remote, root, env);
   const others = site.signers.length > 0 ? site.signers : [''];
+  // Nobody with these settings would read an unsigned entry.
+  const lacksKey = !remote.readOnly && site.signers.length > 0 && !signer;
   return {
     ...remote,
     name: typeof location === 'string' ? String(remote.url) : describeLocation(location),
@@ -37,8 +41,8 @@ export function readSettings({ root, site, env }: Surroundings): RemoteSettings 
     scope: site.scope,
     signer,
     trusted: [...new Set([...others, ...(signer ? [signer.name] : [])])],
-    // Nobody with these settings would read an unsigned entry.
-    readOnly: remote.readOnly || (site.signers.length > 0 && !signer),
+    readOnly: remote.readOnly || lacksKey,
+    lacksKey,
   };
 }
 

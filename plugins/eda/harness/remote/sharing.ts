@@ -9,7 +9,7 @@ import type { Prepared } from '../prepared.js';
 import type { Confidential } from './confidential.js';
 import type { Exchange, Found } from './exchange.js';
 import type { Wanted } from './payload.js';
-import { connect, readSettings, type RemoteSettings } from './settings.js';
+import { connect, readSettings, SIGNING_KEY, type RemoteSettings } from './settings.js';
 
 /** A remote may drop entries, so a return that is still in use is offered again after this long. */
 const OFFER_AGAIN_MS = 7 * 24 * 3_600_000;
@@ -93,6 +93,10 @@ export class Sharing {
     this.control?.signal.removeEventListener('abort', this.abort);
     this.abort();
     const troubles = this.troubles(exchange);
+    if (this.settings.lacksKey)
+      troubles.push(
+        `gets no uploads, since \`signers\` is set and ${SIGNING_KEY} is not. Set it, or \`remote.readOnly\``,
+      );
     if (troubles.length > 0)
       this.session.warnings.add(`The remote cache ${this.settings.name} ${troubles.join('. It ')}.`);
   }
