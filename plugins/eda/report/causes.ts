@@ -93,9 +93,7 @@ function nextWords(study: string, { result, candidate, isViolation }: Cause): st
       : outcome === 'infrastructure-failure';
   if (isOfSite) return ['nx-eda', 'doctor'];
   if (outcome === 'over-budget') return ['nx-eda', 'plan', study];
-  if (attempt === undefined || outcome === 'cancelled') {
-    return ['nx-eda', 'screen', study, `--candidate=${candidate.name}`];
-  }
+  if (attempt === undefined) return ['nx-eda', 'screen', study, `--candidate=${candidate.name}`];
   const logIsMute = isViolation
     ? reason.startsWith('the limit ')
     : outcome === 'setup-failure' || outcome === 'invalid-request' || /`(deadline|queue)`/.test(reason);
@@ -104,5 +102,7 @@ function nextWords(study: string, { result, candidate, isViolation }: Cause): st
 
 /** The next command to type. */
 export function nextCommand(study: string, cause: Cause): string {
+  // One made up here would lack the run's flags, and without --rerun it would pass on the old return.
+  if (cause.result.outcome === 'cancelled') return 'repeat the same command';
   return shellLine(...nextWords(study, cause).map(plain));
 }
