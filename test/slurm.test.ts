@@ -364,6 +364,12 @@ stages:
     state: 'problem',
     message: expect.stringMatching(/slurm.stages.misspelt.*Invalid partition name/),
   });
+
+  space.site({ slurm: { node: '/absent/node', local: ['wied'], stages: { lnog: {} } } });
+  const unasked = JSON.parse((await space.cli('doctor', '--json')).stdout).checks;
+  expect(unasked.filter(({ area }) => area === 'cluster').map(({ message }) => message)).toEqual(
+    [/slurm.node.*absent/, /slurm.local.*wied/, /slurm.stages.*lnog/].map((text) => expect.stringMatching(text)),
+  );
 });
 
 test('what a tool sees live is compared on its node, before and after it runs', async () => {
