@@ -350,8 +350,11 @@ stages:
   );
   const run = await space.screen();
   expect(run.summary.candidates[0].stages).toMatchObject({
-    wide: { outcome: 'setup-failure', reason: expect.stringMatching(/PartitionConfig|configuration is not available/) },
-    long: ended('setup-failure', 'PartitionTimeLimit'),
+    wide: {
+      outcome: 'setup-failure',
+      reason: expect.stringMatching(/(PartitionConfig|configuration is not available).*--cpus-per-task=64/),
+    },
+    long: ended('setup-failure', 'PartitionTimeLimit. The job asked for --cpus-per-task=1 --time=62'),
     misspelt: ended('setup-failure', 'Invalid partition name'),
     late: ended('timed-out', 'its `queue` limit'),
   });

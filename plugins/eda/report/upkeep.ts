@@ -33,6 +33,9 @@ export function formatStatus({ attempts, seats }: Status): string {
   });
   return [
     ...(lines.length > 0 ? lines : ['No attempt is running.']),
+    ...(attempts.some(({ state, backend }) => state === 'orphaned' && backend === 'slurm')
+      ? ['An orphaned Slurm job goes on without its run, and the next run adopts it.']
+      : []),
     ...Object.entries(seats).map(
       ([feature, { held, total }]) => `Seats of ${feature}: ${held}${total === undefined ? '' : ` of ${total}`} held`,
     ),

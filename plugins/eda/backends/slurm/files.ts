@@ -12,6 +12,8 @@ import type { Expected } from './live.js';
 export interface Order {
   job: Omit<PlainJob, 'env'>;
   live: readonly Expected[];
+  /** A sentence on the CPUs, memory and time that Slurm was asked for. */
+  asked: string;
   /** Milliseconds since 1970, like `startBy`. */
   queuedAt: number;
   startBy?: number;

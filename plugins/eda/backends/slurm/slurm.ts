@@ -7,7 +7,7 @@ import { Commands } from './commands.js';
 import { KEY_VARIABLE, readNote, sealEnv, writeNote, type Order } from './files.js';
 import { expected } from './live.js';
 import { Queue } from './queue.js';
-import { batchScript, sbatchArgs, submissionOf, type Submission } from './submit.js';
+import { askedFor, batchScript, sbatchArgs, submissionOf, type Submission } from './submit.js';
 import { unstarted, Watch, type Watched } from './watch.js';
 
 /** Runs each job as a Slurm batch job, on nodes that see the workspace at the same path. */
@@ -33,6 +33,7 @@ export class SlurmBackend implements Backend {
     const order: Order = {
       job: plain,
       live: [...job.image.live(job.sandboxed), ...job.liveInputs].map(expected),
+      asked: askedFor(this.site, job),
       queuedAt,
       startBy: queueMs === undefined ? undefined : queuedAt + queueMs,
       metered: control.onUsage !== undefined,
@@ -70,7 +71,10 @@ export class SlurmBackend implements Backend {
     writeNote(folder, 'order', order);
     while (!signal.aborted) {
       const script = batchScript(this.site, folder);
-      const submission = submissionOf(await this.commands.run('sbatch', sbatchArgs(this.site, job), script, key));
+      const submission = submissionOf(
+        await this.commands.run('sbatch', sbatchArgs(this.site, job), script, key),
+        order.asked,
+      );
       try {
         if (submission.id) writeNote(folder, 'submitted', submission.id);
       } catch {

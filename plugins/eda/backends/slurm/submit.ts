@@ -50,6 +50,13 @@ export function resourceArgs(site: SlurmSite, job: Pick<Job, 'stage' | 'threads'
   return [...(site.args ?? []), ...(own?.args ?? []), ...given];
 }
 
+/** For a reason: with the spare amounts, it is more than the stage says. Of two like options `sbatch` takes the last. */
+export function askedFor(site: SlurmSite, job: Job): string {
+  const args = resourceArgs(site, job);
+  const last = (name: string): string[] => args.filter((arg) => arg.startsWith(`--${name}=`)).slice(-1);
+  return `The job asked for ${['cpus-per-task', 'mem', 'time'].flatMap(last).join(' ')}`;
+}
+
 /** Slurm expands % in the whole path, unless it has a backslash, which then escapes the next character. */
 function literalPattern(path: string): string {
   return path.includes('\\') ? path.replaceAll('\\', '\\\\') : path.replaceAll('%', '%%');
@@ -74,10 +81,13 @@ export function batchScript({ node = process.execPath }: SlurmSite, folder: stri
   return `#!/bin/sh\nexec ${shellLine(node, fileURLToPath(new URL('node.js', import.meta.url)), folder)}\n`;
 }
 
-export function submissionOf({ stdout, error, cutShort }: Said): Submission {
+export function submissionOf({ stdout, error, cutShort }: Said, asked: string): Submission {
   const id = /^(\d+)(;.*)?$/m.exec(stdout)?.[1];
   if (id) return { id };
   if (error === undefined || cutShort || NO_ANSWER.test(error)) return { doubt: error ?? 'sbatch gave no job id' };
   const isFull = /(Max|Grp)SubmitJob/.test(error);
-  return { isFull, refusal: { kind: isFull ? 'infrastructure' : 'not-started', detail: `sbatch failed: ${error}` } };
+  return {
+    isFull,
+    refusal: { kind: isFull ? 'infrastructure' : 'not-started', detail: `sbatch failed: ${error}. ${asked}` },
+  };
 }

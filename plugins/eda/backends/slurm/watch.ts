@@ -99,9 +99,9 @@ export class Watch {
 
   /** Once the job has started, the node enforces its limits. */
   private checkLimits(listed: Listed | undefined): void {
-    const { job, startBy = Infinity } = this.job.order;
+    const { job, asked, startBy = Infinity } = this.job.order;
     const { deadline = Infinity } = job.limits;
-    const detail = listed && `Slurm held job ${listed.id} for the reason ${listed.reason}`;
+    const detail = listed && `Slurm held job ${listed.id} for the reason ${listed.reason}. ${asked}`;
     let cause: Cause | undefined;
     if (this.hopelessReplies >= AGREEING) cause = { kind: 'not-started', detail: `it can never start: ${detail}` };
     else if (Date.now() > Math.min(deadline, startBy))

@@ -7,8 +7,9 @@ import type { Site } from '../site.js';
 
 export interface AttemptStatus extends Pick<Origin, 'study' | 'stage' | 'member'> {
   attempt: string;
-  /** `orphaned`: its run died, and the next one will close it. */
+  /** `orphaned`: its run died, and the next one will close it, or adopt it if it is a cluster's job. */
   state: 'running' | 'orphaned';
+  backend: string;
   candidate: string;
   /** ISO 8601. */
   started: string;
@@ -34,6 +35,7 @@ export function statusOf(store: Store, site: Pick<Site, 'seats'>): Status {
     return {
       attempt: id,
       state: owners.isAlive(owner) ? 'running' : 'orphaned',
+      backend: asked.backend,
       study: asked.study,
       stage: asked.stage,
       candidate: asked.candidate.name,
