@@ -262,8 +262,12 @@ it('says that it uploads nothing without a key, and how many returns came from t
   const ws = clone(ONE, folder, { signers });
   expect((await ws.screen()).summary.warnings).toEqual([expect.stringMatching(/no uploads.*NX_EDA_SIGNING_KEY/)]);
   ws.env.NX_EDA_SIGNING_KEY = key;
-  expect((await ws.screen()).stdout).toContain('1 reused, 0 gated');
+  expect((await ws.cli('screen', 's')).stdout).toContain('1 reused, 0 gated');
 
-  const got = await clone(ONE, folder, { signers, remote: { url: folder, patience, readOnly: true } }).screen();
-  expect([got.summary.warnings, got.stdout]).toEqual([[], expect.stringContaining('1 reused (1 from the remote)')]);
+  const got = await clone(ONE, folder, { signers, remote: { url: folder, patience, readOnly: true } }).cli(
+    'screen',
+    's',
+  );
+  expect(got.stdout).toContain('1 reused (1 from the remote)');
+  expect(got.stdout).not.toContain('Warning');
 });

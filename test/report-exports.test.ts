@@ -215,6 +215,7 @@ describe('the text at the end of a run', () => {
     ['setup-failure', 'the program sta is not found on PATH: install it', 'nx-eda doctor'],
     ['setup-failure', 'no file mac.v', 'nx-eda explain a10'],
     ['infrastructure-failure', 'no licence seat', 'nx-eda doctor'],
+    ['cancelled', 'the run was interrupted', 'repeat the same command'],
     ['timed-out', 'ran for 10 min', 'nx-eda log a10'],
     ['over-budget', 'no attempts left', 'nx-eda plan made-up'],
   ] as const)('after a %s (%s) suggests %s', ([outcome, reason, command]) => {
@@ -226,7 +227,7 @@ describe('the text at the end of a run', () => {
   test('suggests a command in which a name stays one word', () => {
     const { source, summary } = madeUpRun(4, 4);
     summary.candidates[3]!.name = `it's $(echo a); "b" *`;
-    summary.candidates[3]!.stages.synth!.outcome = 'cancelled';
+    Object.assign(summary.candidates[3]!.stages.synth!, { outcome: 'tool-failure', attempt: undefined });
     const words = /Next: nx-eda (.*)/.exec(formatRun(source, terminal))![1];
     const { stdout } = spawnSync('sh', ['-c', `printf '%s\\n' ${words}`], { encoding: 'utf8' });
     expect(stdout).toBe(`screen\nmade-up\n--candidate=it's $(echo a); "b" *\n`);
