@@ -15,7 +15,7 @@ test('a run ends with its candidates, its failures by cause and its exports; the
     /guess\.area +max\(sim\.cycles\).*\n +um2\n\*b size-1 +10 +604 +603 .*clean\n +size-2 +20 +- +- .*failed at sim/,
   );
   expect(stdout).toMatch(
-    /tool-failure in size-2 and 1 other\n.*\n {2}\| Error: \\u001b\[2Jbank 2 overflows\n {2}Next: nx-eda log \w+/,
+    /tool-failure in size-2 and 1 other\n {2}the tool exited with code 1: Error: \\u001b\[2Jbank 2 overflows\n {2}Next: nx-eda log \w+/,
   );
   expect(stdout).toMatch(/tool-failure in size-4\n.*\n {2}\| Error: no such trace\n/);
   expect(stdout).toMatch(/violation in size-5\n.*cycles > 200.*\n {2}Next: nx-eda explain \w+/);

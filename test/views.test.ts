@@ -25,7 +25,7 @@ test('a first run writes the lock, and no tool starts on a stale view until it i
   workspace.edit('studies/s/study.yaml', 'echo ran', 'echo again');
   const stale = await workspace.screen();
   expect([stale.exitCode, stale.counts.executed, stale.stage('use').outcome]).toEqual([1, 0, 'setup-failure']);
-  expect(stale.stage('use').reason).toMatch(/sram.v \(verilog\) changed, but typ.lib.*nx run s:bind/);
+  expect(stale.stage('use').reason).toMatch(/sram.v \(verilog\) changed, but typ.lib.*nx run s:bind/s);
 
   expect((await workspace.cli('bind', 's')).exitCode).toBe(0);
   workspace.env.CI = 'true';
