@@ -17,7 +17,7 @@ test('a run ends with its candidates, its failures by cause and its exports; the
   expect(stdout).toMatch(
     /tool-failure in size-2 and 1 other\n {2}the tool exited with code 1: Error: \\u001b\[2Jbank 2 overflows\n {2}Next: nx-eda log \w+/,
   );
-  expect(stdout).toMatch(/tool-failure in size-4\n.*\n {2}\| Error: no such trace\n/);
+  expect(stdout).toMatch(/tool-failure in size-4\n {2}the tool exited with code 1: Error: no such trace\n/);
   expect(stdout).toMatch(/violation in size-5\n.*cycles > 200.*\n {2}Next: nx-eda explain \w+/);
   expect(stdout).toContain('Budget: attempts 10 of 50.\nResults are in results/s');
 
