@@ -92,5 +92,5 @@ ${printed}`,
     ).toBe(0);
   }
   expect(JSON.parse(ws.read('results/mult/summary.json')).counts).toMatchObject({ executed: 4, reused: 4 });
-  expect(ws.read('results/mult/report.html')).toContain('score.rate');
+  expect(ws.read('results/mult/summary.md')).toMatch(/score.?\.rate/);
 });

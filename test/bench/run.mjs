@@ -15,7 +15,7 @@ const repository = resolve(import.meta.dirname, '../..');
 const scratch = mkdtempSync(join(tmpdir(), 'nx-eda-bench-'));
 const env = { ...process.env, NX_DAEMON: 'false', NX_TUI: 'false' };
 
-const bazelCommand = [process.env.BAZEL ?? 'bazel', `--output_user_root=${scratch}/bazel-state`];
+const bazelCommand = [process.env.BAZEL ?? 'bazel', `--output_base=${scratch}/bazel-state`];
 
 const files = {
   'eda/package.json': '{ "private": true }',
