@@ -93,6 +93,22 @@ test('a moved head is a conflict, and a rebased candidate is verified again', as
   await expect(experiment.rebase()).rejects.toThrow('differ from those that the experiment froze');
 });
 
+test('a new experiment starts from the committed parameters, and is refused once they are illegal', async () => {
+  const workspace = inGit(sizeStudy({ baseline: { n: 3 } }));
+  await (await selected(workspace, sized(8))).experiment.commit();
+  const next = await create(workspace);
+  await evaluate(next, { patch: sized(4) });
+  await next.select();
+  expect(await next.commit()).toMatchObject({ outcome: 'committed', files: [FILE] });
+  expect(JSON.parse(workspace.read('studies/s/selected.json'))).toEqual({ n: 1 });
+
+  for (const text of ['{ "n": 7 }', '{ "gone": 1 }', '[1]', '{ "n":']) {
+    workspace.write({ 'studies/s/selected.json': text });
+    await expect(create(workspace)).rejects.toThrow(/selected.json cannot be the baseline.*corrected or deleted/s);
+  }
+  expect(await (await create(workspace, { baseline: { n: 2 } })).describe()).toMatchObject({ baseline: { n: 2 } });
+});
+
 test('of racing committers exactly one wins', async () => {
   const workspace = inGit(sizeStudy());
   const rivals = [await selected(workspace, sized(4)), await selected(workspace, { 'rtl/other.txt': 'x' })];

@@ -1,4 +1,5 @@
-import { join, resolve } from 'node:path';
+import { existsSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { scalar } from '../../../tools/options.js';
 import { StageFailure } from '../../../tools/tool.js';
@@ -13,7 +14,10 @@ import { translate } from '../harness/translate.js';
 import { toValues } from '../store/metric.js';
 import type { Value } from '../store/record.js';
 import { newId, type Store } from '../store/store.js';
+import { StudyDocument } from '../study/document.js';
+import { UserError } from '../study/errors.js';
 import { budgetSchema } from '../study/schema.js';
+import type { Candidate } from '../study/space.js';
 import type { Stage } from '../study/stage.js';
 import type { Study } from '../study/study.js';
 import type { Fail } from '../study/values.js';
@@ -21,12 +25,14 @@ import { Base, expressionIn, Sight } from './base.js';
 import { Dossier, START, type Context } from './dossier.js';
 import { freeze, planOf } from './freeze.js';
 import { findRepository } from './git.js';
+import { PARAMETERS_FILE } from './patch.js';
 import { parametersOf, Points, scalarOf } from './points.js';
 import { checked, Refusal, some } from './refusal.js';
 import type { ExperimentSpec } from './types.js';
 
 const names = z.array(z.string().min(1));
 const value = z.union([z.string(), z.number(), z.boolean()]);
+const point = z.record(z.string(), scalar);
 
 const specSchema = z.strictObject({
   goal: z
@@ -55,7 +61,7 @@ const specSchema = z.strictObject({
     })
     .prefault({}),
   budget: budgetSchema.optional(),
-  baseline: z.record(z.string(), scalar).optional(),
+  baseline: point.optional(),
 });
 
 type Spec = z.output<typeof specSchema>;
@@ -109,13 +115,35 @@ function allowedValues(
 
 function baselineOf(study: Study, given: Spec['baseline']): Context['baseline'] {
   const { points } = study;
-  const exclude = points.space.exclusionTexts;
-  const candidate = given
-    ? new Points(study, { parameters: allowedValues(study, undefined, false), exclude }).accept(toValues(given))
-    : (points.baseline ?? (points.size === 1n ? points.first(1)[0] : undefined));
-  if (!candidate) return undefined;
-  const values = toValues(candidate.values);
-  return Object.fromEntries([...points.space.parameters.keys()].map((name) => [name, values[name] as Value]));
+  const valuesOf = (candidate: Candidate): Record<string, Value> => {
+    const values = toValues(candidate.values);
+    return Object.fromEntries([...points.space.parameters.keys()].map((name) => [name, values[name] as Value]));
+  };
+  const accepted = (values: z.output<typeof point>, baseline?: Context['baseline']): Context['baseline'] => {
+    const legal = {
+      parameters: allowedValues(study, undefined, false),
+      exclude: points.space.exclusionTexts,
+      baseline,
+    };
+    return valuesOf(new Points(study, legal).accept(toValues(values)));
+  };
+  if (given) return accepted(given);
+  const own = points.baseline ?? (points.size === 1n ? points.first(1)[0] : undefined);
+  const [path, shown] = [join(study.folder, PARAMETERS_FILE), join(dirname(study.file), PARAMETERS_FILE)];
+  if (!existsSync(path)) return own && valuesOf(own);
+  // From any other point, the next commit would undo the last one's parameters.
+  try {
+    const selected = point.safeParse(new StudyDocument(path, shown).value);
+    if (!selected.success) throw new UserError('it does not hold values by name');
+    return accepted(selected.data, own && valuesOf(own));
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    throw new Refusal(
+      'invalid',
+      `${shown} cannot be the baseline: ${error instanceof Refusal ? error.refused.message : error.message}`,
+      'the same call once that file is corrected or deleted, or with a `baseline` (the command takes it in --spec)',
+    );
+  }
 }
 
 function goalOf(study: Study, given: Spec['goal'], stages: string[], hasBaseline: boolean): Context['goal'] {

@@ -12,7 +12,7 @@ export interface ExperimentSpec {
   policy?: Partial<Policy>;
   /** As a study writes it, such as `{ attempts: 200, wall: '1h' }`. Default: the study's. */
   budget?: z.input<typeof budgetSchema>;
-  /** Default: the study's, or its only point. */
+  /** Default: the `selected.json` that a commit left, or else the study's, or its only point. */
   baseline?: Record<string, Value>;
 }
 
