@@ -109,6 +109,23 @@ test('a new experiment starts from the committed parameters, and is refused once
   expect(await (await create(workspace, { baseline: { n: 2 } })).describe()).toMatchObject({ baseline: { n: 2 } });
 });
 
+test('a spent budget lets a rebase through, which ends over budget only if it needs an attempt', async () => {
+  const workspace = inGit(sizeStudy());
+  const { experiment, id } = await selected(workspace, sized(4), { budget: { attempts: 1 } });
+  git(workspace, 'commit', '-qm', 'Unrelated', '--allow-empty');
+  expect(await experiment.commit()).toMatchObject({ outcome: 'conflict', state: 'BUDGET_EXHAUSTED' });
+  await experiment.wait({ candidates: idsOf(await experiment.rebase()) });
+  await experiment.select();
+  expect(await experiment.commit()).toMatchObject({ outcome: 'committed' });
+
+  workspace.edit(FILE, 'end', 'last');
+  git(workspace, 'commit', '-qam', 'Related');
+  const { candidates } = await experiment.wait({ candidates: idsOf(await experiment.rebase(id)) });
+  expect(candidates).toMatchObject([
+    { state: 'timed_out', reason: 'measure ended as over-budget: the attempts budget is spent' },
+  ]);
+});
+
 test('of racing committers exactly one wins', async () => {
   const workspace = inGit(sizeStudy());
   const rivals = [await selected(workspace, sized(4)), await selected(workspace, { 'rtl/other.txt': 'x' })];

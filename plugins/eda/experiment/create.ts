@@ -3,6 +3,7 @@ import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { scalar } from '../../../tools/options.js';
 import { StageFailure } from '../../../tools/tool.js';
+import { EXPERIMENT_LEDGER } from '../harness/budget.js';
 import { removeFolder } from '../harness/collect.js';
 import { isWithin } from '../harness/placement.js';
 import { stagesUpTo } from '../harness/selection.js';
@@ -198,7 +199,7 @@ function contextOf(study: Study, id: string, { goal, capabilities, policy, ...sp
     top: repository?.top ?? root,
     file: join(root, study.file),
     plan: planOf(study),
-    budget: { ...budget, ledger: budget?.ledger ?? `experiment:${id}` },
+    budget: { ...budget, ledger: budget?.ledger ?? EXPERIMENT_LEDGER + id },
     running: permitted.filter((name) => tools.includes(name)),
   };
 }

@@ -92,11 +92,12 @@ export class Intake {
     if (known?.quarantined && retry)
       throw new Refusal('state', `${id} is quarantined: ${known.reason}`, 'another candidate');
     if (known && !this.wantsMore(known, valid.stages, retry)) return { id, state: known.state, duplicate: true };
-    if (!this.isOpen)
+    // A rebase may need only reuse, which is free.
+    if (!this.isOpen && valid.rebasedFrom === undefined)
       throw new Refusal(
         'budget-exhausted',
         'the budget is spent',
-        'query, front, select and commit, or a new experiment',
+        'query, front, select, commit and rebase, or a new experiment',
       );
     const baseline = baselineOn(this.base, valid.stages);
     if (!known && id !== baseline?.candidate.id && this.room-- <= 0)

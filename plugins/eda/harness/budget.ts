@@ -8,6 +8,9 @@ import type { BudgetLine } from './summary.js';
 /** How far ahead of its use a running attempt reserves time. A crash costs at most this much beyond the use. */
 const LEASE_MS = 2_000;
 
+/** Starts the name of an experiment's own ledger, whose quotas are frozen. */
+export const EXPERIMENT_LEDGER = 'experiment:';
+
 /** How much of each resource a millisecond of an attempt's wall time takes, at most. */
 export type Rates = Partial<Record<Resource, number>>;
 
@@ -54,7 +57,7 @@ export class Budget {
       for (const { stage, free, held } of this.store.ledger.quotas(account, resource)) {
         if (free === 0 && held === 0) {
           const lasting =
-            this.spec.ledger === undefined
+            this.spec.ledger === undefined || this.spec.ledger.startsWith(EXPERIMENT_LEDGER)
               ? ''
               : `, on the ledger ${this.spec.ledger}. Raise the quota, or name another ledger`;
           return { spent: `the ${resource} budget${stage === WHOLE_STUDY ? '' : ` of ${stage}`} is spent${lasting}` };
