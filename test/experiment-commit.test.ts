@@ -126,6 +126,32 @@ test('a spent budget lets a rebase through, which ends over budget only if it ne
   ]);
 });
 
+test('select stays on the newest verified commit, and counts the candidates that it left out', async () => {
+  const workspace = inGit(sizeStudy());
+  const { experiment } = await selected(workspace, sized(4));
+  git(workspace, 'commit', '-qm', 'Unrelated', '--allow-empty');
+  const head = git(workspace, 'rev-parse', 'HEAD');
+  const [rebased] = idsOf(await experiment.rebase());
+  await evaluate(experiment, { parameters: { n: 2 } });
+  await experiment.wait();
+  expect(await experiment.select()).toMatchObject({
+    candidates: [{ id: rebased }],
+    head,
+    leftOut: { unfinished: 0, onOtherCommits: 2 },
+  });
+});
+
+test('select says how many candidates are unfinished', async () => {
+  const workspace = sizeStudy();
+  const idle = await create(workspace, {}, 'none');
+  const submit = (n: number) => idle.submit({ parameters: { n } });
+  await submit(3);
+  await workspace.cli('experiment', 'wait', idle.id);
+  await Promise.all([1, 2].map(submit));
+  expect(await idle.select()).toMatchObject({ outcome: 'selected', leftOut: { unfinished: 2 } });
+  expect((await workspace.cli('experiment', 'select', idle.id)).stdout).toContain('leftOut:\n  unfinished: 2');
+});
+
 test('of racing committers exactly one wins', async () => {
   const workspace = inGit(sizeStudy());
   const rivals = [await selected(workspace, sized(4)), await selected(workspace, { 'rtl/other.txt': 'x' })];

@@ -1,9 +1,9 @@
 import { fromMetric } from '../store/metric.js';
-import { START, type Dossier, type StoredCandidate } from './dossier.js';
+import { PENDING, START, type Dossier, type StoredCandidate } from './dossier.js';
 import { nonDominated, type Point } from './front.js';
 import { Refusal, some } from './refusal.js';
 import { lostRecord, pageOf, whyInfeasible } from './results.js';
-import type { Choice } from './types.js';
+import { CANDIDATE_STATES, type Choice } from './types.js';
 
 function pointOf({ context }: Dossier, candidate: StoredCandidate): Point | string {
   const { minimize, maximize } = context.goal;
@@ -19,17 +19,26 @@ function pointOf({ context }: Dossier, candidate: StoredCandidate): Point | stri
   return point.length > 0 ? point : [0];
 }
 
-/** Results on different commits are not compared. By default it is the base of the latest candidate. */
-export function frontOf(dossier: Dossier, base = dossier.rows.latest(1)[0]?.base ?? START): StoredCandidate[] {
-  const eligible = dossier.rows.inStates(['evaluated', 'selected']).flatMap((candidate) => {
+function verified({ rows }: Dossier): StoredCandidate[] {
+  return rows.inStates(['evaluated', 'selected']);
+}
+
+/** New proposals stand on the start, which is older than any commit that a candidate was rebased on. */
+function newestBase(candidates: readonly StoredCandidate[]): string {
+  return candidates.findLast(({ base }) => base !== START)?.base ?? START;
+}
+
+/** Results on different commits are not compared. */
+export function frontOf(dossier: Dossier, all = verified(dossier), base = newestBase(all)): StoredCandidate[] {
+  const eligible = all.flatMap((candidate) => {
     const point = pointOf(dossier, candidate);
     return candidate.base === base && typeof point !== 'string' ? [{ candidate, point }] : [];
   });
   return nonDominated(eligible.map(({ point }) => point)).map((index) => eligible[index]!.candidate);
 }
 
-function whyNone(dossier: Dossier): string {
-  const [latest] = dossier.rows.latest(1);
+function whyNone(dossier: Dossier, base: string): string {
+  const latest = dossier.rows.inStates(CANDIDATE_STATES).findLast((one) => one.base === base);
   if (!latest) return 'nothing has been proposed';
   const stages = some(Object.keys(dossier.context.stages));
   return `no candidate reports every objective and is clean in ${stages}. Of the latest, ${latest.id}: ${String(pointOf(dossier, latest))}`;
@@ -39,7 +48,9 @@ export function select(dossier: Dossier, wanted: string | undefined): Choice {
   const { rows } = dossier;
   return dossier.transaction((): Choice => {
     const given = wanted === undefined ? undefined : dossier.candidate(wanted);
-    const front = frontOf(dossier, given?.base);
+    const all = verified(dossier);
+    const base = given?.base ?? newestBase(all);
+    const front = frontOf(dossier, all, base);
     if (given && !front.some(({ id }) => id === given.id)) {
       const point = pointOf(dossier, given);
       const why = typeof point === 'string' ? point : 'another candidate beats it';
@@ -60,12 +71,21 @@ export function select(dossier: Dossier, wanted: string | undefined): Choice {
         throw new Refusal('state', `${id} is being committed`, 'this call, once that has ended');
       rows.move(id, ['selected'], { state: 'evaluated' }, 'no longer selected');
     }
-    if (front.length === 0) return { ...pageOf(dossier, [], {}), outcome: 'none', reason: whyNone(dossier) };
-    if (!winner) {
-      const reason = `none of these ${front.length} beats the others. Select one by its id`;
-      return { ...pageOf(dossier, front, {}), outcome: 'front', reason };
-    }
+    const counts = rows.counts();
+    const leftOut = {
+      unfinished: PENDING.reduce((sum, state) => sum + (counts[state] ?? 0), 0),
+      onOtherCommits: all.filter((one) => one.base !== base).length,
+    };
+    const choice = (outcome: Choice['outcome'], shown: StoredCandidate[], reason?: string): Choice => ({
+      ...pageOf(dossier, shown, {}),
+      outcome,
+      reason,
+      head: dossier.headOf(base),
+      leftOut,
+    });
+    if (front.length === 0) return choice('none', [], whyNone(dossier, base));
+    if (!winner) return choice('front', front, `none of these ${front.length} beats the others. Select one by its id`);
     rows.move(winner.id, ['evaluated'], { state: 'selected' });
-    return { ...pageOf(dossier, [dossier.candidate(winner.id)], {}), outcome: 'selected' };
+    return choice('selected', [dossier.candidate(winner.id)]);
   });
 }

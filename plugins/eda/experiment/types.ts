@@ -270,6 +270,10 @@ export interface Cancellation extends Reply {
 export interface Choice extends Page {
   outcome: 'selected' | 'front' | 'none';
   reason?: string;
+  /** The commit that the compared candidates stand on. */
+  head?: string;
+  /** How many were not compared: those still to be evaluated, and those evaluated on another commit. */
+  leftOut: { unfinished: number; onOtherCommits: number };
 }
 
 export interface CommitOptions {
