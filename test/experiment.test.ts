@@ -156,6 +156,15 @@ test('what lies outside the capabilities is refused, with what would be accepted
   });
 });
 
+test('a permitted path must lie in a folder that exists', async () => {
+  const workspace = sizeStudy();
+  const permitting = (...files: string[]) => create(workspace, { capabilities: { files } }, 'none');
+  for (const path of ['studies/s/rtl/design.txt', 'studies/s/rtl/*.txt', 'studies/s/rtl/', 'rlt/**'])
+    await expect(permitting('rtl/', path)).rejects.toThrow(`${path} matches no file`);
+  const experiment = await permitting('rtl/new.txt', 'rtl/*.v', 'new/');
+  expect((await experiment.describe()).files.paths).toEqual([]);
+});
+
 test('a diff gives the same candidate however it was saved', async () => {
   const workspace = sizeStudy();
   const windows = (text: string) => `\uFEFF${text.replaceAll('\n', '\r\n')}`;

@@ -5,6 +5,7 @@ import { scalar } from '../../../tools/options.js';
 import { StageFailure } from '../../../tools/tool.js';
 import { EXPERIMENT_LEDGER } from '../harness/budget.js';
 import { removeFolder } from '../harness/collect.js';
+import { fixedPart, isGlob } from '../harness/patterns.js';
 import { isWithin } from '../harness/placement.js';
 import { stagesUpTo } from '../harness/selection.js';
 import type { Surroundings } from '../harness/session.js';
@@ -177,6 +178,15 @@ function contextOf(study: Study, id: string, { goal, capabilities, policy, ...sp
   const stray = patterns.find((pattern) => pattern.startsWith('/') || !isWithin(resolve(folder, pattern), root));
   if (stray !== undefined)
     throw new Refusal('invalid', `${stray} cannot be permitted`, "paths from the study's folder, within the workspace");
+  const lost = patterns.find(
+    (pattern) => !existsSync(resolve(folder, isGlob(pattern) ? fixedPart(pattern) : dirname(pattern))),
+  );
+  if (lost !== undefined)
+    throw new Refusal(
+      'invalid',
+      `${lost} matches no file, and lies in no folder that exists`,
+      `paths from the study's folder, ${dirname(study.file)}`,
+    );
 
   const created = new Date().toISOString();
   const repository = findRepository(root, policy.branch);
