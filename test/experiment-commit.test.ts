@@ -152,6 +152,20 @@ test('select says how many candidates are unfinished', async () => {
   expect((await workspace.cli('experiment', 'select', idle.id)).stdout).toContain('leftOut:\n  unfinished: 2');
 });
 
+test('a rebase keeps the parameters that were committed meanwhile, unless the candidate set them', async () => {
+  const workspace = inGit(sizeStudy({ baseline: { n: 3 } }));
+  const { experiment } = await selected(workspace, undefined);
+  await experiment.commit();
+  const later = await evaluate(experiment, { patch: sized(4) }, { parameters: { n: 2 }, patch: sized(4) });
+  for (const [index, n] of [1, 2].entries()) {
+    const { candidates } = await experiment.wait({ candidates: idsOf(await experiment.rebase(later[index]!.id)) });
+    expect(candidates).toMatchObject([{ parameters: { n }, metrics: { 'measure.size': { value: 4 * n } } }]);
+  }
+  workspace.write({ 'studies/s/selected.json': '{ "n": 7 }' });
+  git(workspace, 'commit', '-qam', 'Edit');
+  await expect(experiment.rebase(later[0]!.id)).rejects.toThrow('cannot be merged: n: 7 is not permitted');
+});
+
 test('of racing committers exactly one wins', async () => {
   const workspace = inGit(sizeStudy());
   const rivals = [await selected(workspace, sized(4)), await selected(workspace, { 'rtl/other.txt': 'x' })];

@@ -13,8 +13,10 @@ import type { Accepted, Proposal, Reach, Refused, Submission } from './types.js'
 
 const LARGEST_BATCH = 100_000;
 
+export const proposedPoint = z.record(z.string(), z.union([z.string(), z.number(), z.boolean()]));
+
 const proposalSchema = z.strictObject({
-  parameters: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).optional(),
+  parameters: proposedPoint.optional(),
   patch: z.union([z.string(), z.record(z.string(), z.string().nullable())]).optional(),
   stage: z.string().optional(),
   fidelity: z.string().optional(),

@@ -1,16 +1,19 @@
 import { cpSync, existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
+import { z } from 'zod';
 import { removeFolder } from '../harness/collect.js';
+import type { Value } from '../store/record.js';
 import { newId } from '../store/store.js';
 import { UserError } from '../study/errors.js';
+import type { Candidate } from '../study/space.js';
 import { loadMirrored, type Base, type Bases } from './base.js';
 import { uncommittedIn } from './commit.js';
 import type { Changes, StoredCandidate } from './dossier.js';
 import { freeze } from './freeze.js';
 import { Mirrored } from './frozen.js';
 import { repositoryOf, withIndex } from './git.js';
-import { Intake, validOn } from './intake.js';
-import { permittedPath } from './patch.js';
+import { Intake, proposedPoint, validOn } from './intake.js';
+import { PARAMETERS_FILE, permittedPath } from './patch.js';
 import { Refusal } from './refusal.js';
 import type { Accepted } from './types.js';
 
@@ -63,6 +66,28 @@ function merged(old: Base, base: Base, changes: Changes, scratch: string): Chang
   return Object.fromEntries(entries.filter(([path, content]) => content !== base.bytes(path)));
 }
 
+function committedParameters(base: Base): string | undefined {
+  const { dossier } = base;
+  const path = relative(dossier.context.top, base.hostPath(PARAMETERS_FILE));
+  return repositoryOf(dossier).git.ask('cat-file', 'blob', `${dossier.headOf(base.name)}:${path}`);
+}
+
+/** A parameter that the candidate left alone takes the value committed since, which its commit would else undo. */
+function mergedPoint(old: Base, base: Base, ours: Record<string, Value>): Candidate {
+  const [before, now] = [old, base].map(committedParameters);
+  if (before === now) return base.points.restore(ours);
+  const pointIn = (text = '{}'): Record<string, Value> => proposedPoint.parse(JSON.parse(text.trim()));
+  try {
+    const ancestor = { ...base.dossier.context.baseline, ...pointIn(before) };
+    const theirs = Object.entries(pointIn(now)).filter(([name]) => ours[name] === ancestor[name]);
+    return base.points.accept({ ...ours, ...Object.fromEntries(theirs) });
+  } catch (error) {
+    if (!(error instanceof Refusal || error instanceof SyntaxError || error instanceof z.ZodError)) throw error;
+    const why = error instanceof Refusal ? error.refused.message : 'it is not JSON with values by name';
+    throw new Refusal('state', `${PARAMETERS_FILE} of ${base.name} cannot be merged: ${why}`, 'a new experiment');
+  }
+}
+
 /** Proposes a candidate's changes on the branch's present head. Nothing of its results carries over. */
 export async function rebase(bases: Bases, candidate: StoredCandidate): Promise<Accepted> {
   const old = await bases(candidate.base);
@@ -79,7 +104,7 @@ export async function rebase(bases: Bases, candidate: StoredCandidate): Promise<
     mkdirSync(scratch);
     if (!existsSync(dossier.folder(head))) await freezeCommit(old, head, scratch);
     const base = await bases(head);
-    const valid = validOn(base, base.points.restore(point), merged(old, base, dossier.changes(id), scratch), stages);
+    const valid = validOn(base, mergedPoint(old, base, point), merged(old, base, dossier.changes(id), scratch), stages);
     return dossier.transaction(() => new Intake(base).take({ ...valid, rebasedFrom: id }));
   } finally {
     removeFolder(scratch);
