@@ -25,7 +25,8 @@ class Refused(Exception):
     """A call or a proposal that was not accepted. `accepted` says what would be."""
 
     def __init__(self, refusal: dict):
-        super().__init__(f"{refusal['message']}. Accepted: {refusal['accepted']}")
+        stop = "" if refusal["message"].endswith((".", "?")) else "."
+        super().__init__(f"{refusal['message']}{stop} Accepted: {refusal['accepted']}")
         self.code: str = refusal["code"]
         self.accepted: str = refusal["accepted"]
 

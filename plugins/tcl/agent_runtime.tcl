@@ -18,7 +18,9 @@ proc agent_runtime::start {args} {
     set given [Options $args {-study} {
         -goal -minimize -maximize -stages -parameters -files -baseline -budget_steps -budget_time
     }]
-    if {[dict exists $given -budget_time]} {dict append given -budget_time s}
+    if {[dict exists $given -budget_time] && [string is double -strict [dict get $given -budget_time]]} {
+        dict append given -budget_time s
+    }
     set fields [Fields $given {
         study -study Text goal -goal Text minimize -minimize Texts maximize -maximize Texts baseline -baseline Map
     }]
@@ -97,7 +99,7 @@ proc agent_runtime::Candidate {submission} {
 }
 
 proc agent_runtime::Refuse {refusal} {
-    dict with refusal {throw [list NX_EDA $code $accepted] "$message. Accepted: $accepted"}
+    dict with refusal {throw [list NX_EDA $code $accepted] "[regsub {[^.?]$} $message {&.}] Accepted: $accepted"}
 }
 
 proc agent_runtime::Options {given required optional} {

@@ -1,3 +1,4 @@
+import { createReadStream, statSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { quantity } from '../../../tools/options.js';
 import type * as api from '../experiment/types.js';
@@ -26,18 +27,31 @@ function readData<Data>(file: string): Data {
   return JSON.parse(JSON.stringify(value, (_, one: unknown) => (typeof one === 'bigint' ? String(one) : one))) as Data;
 }
 
+/** A comma that no `NAME=` follows belongs to the value. */
+function parametersOf(set: string[]): Record<string, string> {
+  const values = new Map<string, string>();
+  for (const pair of set.flatMap((one) => one.split(/,(?=\s*\w+=)/))) {
+    const [name = '', value] = pair.trimStart().split(/=(.*)/s);
+    if (value === undefined) throw new UserError(`--set ${pair}: write NAME=VALUE`);
+    if (values.has(name)) throw new UserError(`--set gives ${name} twice. For several candidates, use --proposals.`);
+    values.set(name, value);
+  }
+  return Object.fromEntries(values);
+}
+
+async function readDiff(path: string): Promise<string> {
+  if (path === '-') return text(process.stdin);
+  const isPipe = statSync(path, { throwIfNoEntry: false })?.isFIFO();
+  return isPipe ? text(createReadStream(path)) : readUserFile(path, path, LIMITS.csvBytes);
+}
+
 async function proposalsOf({ set = [], patch, proposals, stage, fidelity }: ProposalFlags): Promise<api.Proposal[]> {
   if (proposals !== undefined) {
     if (set.length > 0 || (patch ?? stage ?? fidelity) !== undefined)
       throw new UserError('--proposals takes the place of --set, --patch, --stage and --fidelity');
     return [readData<api.Proposal | api.Proposal[]>(proposals)].flat();
   }
-  const pairs = set.map((pair) => {
-    if (!pair.includes('=')) throw new UserError(`--set ${pair}: write NAME=VALUE`);
-    return [pair.slice(0, pair.indexOf('=')), pair.slice(pair.indexOf('=') + 1)];
-  });
-  const diff = patch === '-' ? await text(process.stdin) : patch && readUserFile(patch, patch, LIMITS.csvBytes);
-  return [{ parameters: Object.fromEntries(pairs) as Record<string, string>, patch: diff, stage, fidelity }];
+  return [{ parameters: parametersOf(set), patch: patch && (await readDiff(patch)), stage, fidelity }];
 }
 
 function using(

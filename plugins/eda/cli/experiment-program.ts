@@ -19,7 +19,7 @@ export function addExperimentCommands(): void {
     one.option('--stage <name>', 'the stage to reach').option('--fidelity <label>', 'or its fidelity');
   const proposing = (one: Command): Command =>
     reaching(one)
-      .option('--set <name=value>', "a parameter's value", collect)
+      .option('--set <name=value>', 'values of parameters, such as rows=4,buffer=3MiB', collect)
       .option('--patch <file>', 'a unified diff; - is the standard input')
       .option('--proposals <file>', 'instead, a list of proposals in JSON or YAML');
   const waiting = (one: Command): Command => one.option('--wait', 'run the tools here, and print the results');

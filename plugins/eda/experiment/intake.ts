@@ -109,7 +109,7 @@ export class Intake {
       if (!stored || this.wantsMore(stored, valid.stages, retry || !!stored.cancelled))
         this.queue(baseline, stored, baseline);
     }
-    return { id, state: this.queue(valid, known, baseline), duplicate: known !== undefined };
+    return { id, state: this.queue(valid, known, baseline), duplicate: known !== undefined && !retry };
   }
 
   private wantsMore(known: StoredCandidate, stages: readonly string[], retry: boolean): boolean {

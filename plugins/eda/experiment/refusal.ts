@@ -3,6 +3,10 @@ import { UserError } from '../study/errors.js';
 import { keysOf, validate } from '../study/validate.js';
 import type { Refused, Reply } from './types.js';
 
+function sentence(text: string): string {
+  return /[.?]$/.test(text) ? text : `${text}.`;
+}
+
 /** A call or a proposal that is not accepted. Nothing was changed. */
 export class Refusal extends UserError {
   readonly refused: Refused;
@@ -10,7 +14,7 @@ export class Refusal extends UserError {
   reply?: Reply;
 
   constructor(code: Refused['code'], message: string, accepted: string) {
-    super(`${message.replace(/\.$/, '')}. Accepted: ${accepted}.`);
+    super(`${sentence(message)} Accepted: ${sentence(accepted)}`);
     this.refused = { code, message, accepted };
   }
 }

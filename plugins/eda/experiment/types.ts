@@ -159,7 +159,10 @@ export interface SubmitOptions {
 export interface Accepted {
   id: string;
   state: CandidateState;
-  /** It was proposed before, and this is that candidate. If it now asks for more stages, it is promoted. */
+  /**
+   * It was proposed before, and this is that candidate. If it now asks for more stages, it is promoted. From `promote`,
+   * it means that there was nothing to do.
+   */
   duplicate: boolean;
 }
 

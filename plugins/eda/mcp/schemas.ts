@@ -85,7 +85,11 @@ export const inputs = {
   }),
   wait: z.strictObject({
     ...sized,
-    candidates: candidates.optional().describe('Default: all.'),
+    candidates: z
+      .array(z.string().nullable())
+      .max(MOST_PROPOSALS)
+      .optional()
+      .describe('Nulls are ignored. Default: all.'),
     timeout_s: z.number().min(0).max(LONGEST_WAIT_S).default(30),
   }),
   query: z.strictObject({

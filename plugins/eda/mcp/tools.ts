@@ -88,7 +88,8 @@ function studyTools(desk: Desk): Surface['tools'] {
         'Waits for candidates and gives their results, or the latest. If `done` is false, the work goes on: call again.',
       input: inputs.wait,
       readOnly: true,
-      async run({ experiment, candidates, timeout_s: seconds }, signal) {
+      async run({ experiment, candidates: ids, timeout_s: seconds }, signal) {
+        const candidates = ids?.filter((id) => id !== null);
         const opened = await desk.get(experiment);
         const progress = await opened.wait({
           candidates,

@@ -18,7 +18,9 @@ export const count = (value: number | bigint): string => value.toLocaleString('e
 /** The text of a file that a user wrote. `shown` is its name in messages. */
 export function readUserFile(path: string, shown: string, mostBytes: number): string {
   const stats = statSync(path, { throwIfNoEntry: false });
-  if (!stats?.isFile()) throw new UserError(`${shown}: there is no such file`);
+  if (!stats) throw new UserError(`${shown}: there is no such file`);
+  if (!stats.isFile())
+    throw new UserError(`${shown}: this is a ${stats.isDirectory() ? 'folder' : 'pipe or device'}, not a file`);
   if (stats.size > mostBytes)
     throw new UserError(`${shown}: the file is larger than the limit of ${mostBytes >> 20} MiB`);
   const text = new TextDecoder().decode(readFileSync(path));
