@@ -26,6 +26,18 @@ export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<Array<z.ou
   return z.union([z.array(item), item.transform((one) => [one])]);
 }
 
+/** The order in which the study writes a map must not change a key. */
+export function sortedEntries<Value>(map: Readonly<Record<string, Value>>): Array<[string, Value]> {
+  return Object.entries(map).toSorted(([one], [other]) => (one < other ? -1 : 1));
+}
+
+/** Verilator takes 0 to mean a seed from the system. */
+export const seedOption = z
+  .int()
+  .min(1, 'seeds start at 1')
+  .max(2 ** 31 - 1)
+  .default(1);
+
 const EXAMPLES: Record<string, string> = { ms: '30s, 10min or 2h', B: '512MiB or 4GiB' };
 
 /** Text such as `5ns`, as its exact number in `unit`. A bare number is refused: its unit would be a guess. */

@@ -1,19 +1,18 @@
 import { z } from 'zod';
-import { listOf, pathOption, scalar, scalarText, type PathOption, type Scalar } from '../options.js';
+import { listOf, pathOption, scalar, scalarText, sortedEntries, type PathOption, type Scalar } from '../options.js';
 import { StageFailure, type Context } from '../tool.js';
 import { isFileList, MACRO_NAME, readFileList, type FileList } from './file-list.js';
 import { SourceWalk } from './source-walk.js';
 
-export { verilogLiteral } from './verilog-literal.js';
-
 export const verilogName = z.string().regex(/^[A-Za-z_][\w$]*$/, 'expected a Verilog name');
+export const macrosOption = z.record(z.string().regex(MACRO_NAME, 'expected the name of a macro'), scalar).default({});
 
 /** The options of every tool that reads Verilog, to spread into its schema. */
 export const sourceOptions = {
   top: verilogName,
   sources: listOf(pathOption),
   includes: listOf(pathOption).default([]),
-  defines: z.record(z.string().regex(MACRO_NAME, 'expected the name of a macro'), scalar).default({}),
+  defines: macrosOption,
   set: z.record(verilogName, scalar).default({}),
 };
 
@@ -89,8 +88,7 @@ function readLists({ sources, includes = [], defines = {} }: SourceOptions, cont
   return {
     ...list,
     files: [...compiled],
-    // The order in which the study writes them must not change a key.
-    defines: Object.fromEntries(Object.entries(list.defines).toSorted(([one], [other]) => (one < other ? -1 : 1))),
+    defines: Object.fromEntries(sortedEntries(list.defines)),
     libraryDirs: [...new Set(list.libraryDirs)],
     libraryFiles: [...new Set(list.libraryFiles)].filter((path) => !compiled.has(path)),
     libraryExtensions: list.libraryExtensions.length > 0 ? [...new Set(list.libraryExtensions)] : ['.v', '.sv'],

@@ -1,5 +1,7 @@
 import { z } from 'zod';
-import { sourceOptions, verilogLiteral } from '../formats/sources.js';
+import { sourceOptions } from '../formats/sources.js';
+import { verilogLiteral } from '../formats/verilog-literal.js';
+import { seedOption, sortedEntries } from '../options.js';
 import type { Context, Reading, Returned } from '../tool.js';
 import { unrecognisedWarnings } from './log.js';
 import { mark, operand, requireMark, shellLine } from './script.js';
@@ -12,8 +14,6 @@ import {
   holdsValue,
   plusargsOption,
   readDesign,
-  seedOption,
-  sortedEntries,
   timescaleOption,
 } from './simulation.js';
 

@@ -1,11 +1,11 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
-import { MACRO_NAME } from '../formats/file-list.js';
-import { listOf, pathOption, scalar, scalarText, type PathOption, type Scalar } from '../options.js';
+import { macrosOption } from '../formats/sources.js';
+import { listOf, pathOption, scalarText, sortedEntries, type PathOption, type Scalar } from '../options.js';
 import { StageFailure, type Context, type Files, type Returned, type Upstream } from '../tool.js';
 import { firstError } from './log.js';
 import { operand } from './script.js';
-import { flagsOption, sortedEntries } from './simulation.js';
+import { flagsOption } from './simulation.js';
 
 const SOURCE = /\.(?:c|cc|cpp|cxx|C|s|S)$/;
 const HEADER = /\.(?:h|hh|hpp|hxx|inc|tpp)$/;
@@ -13,7 +13,6 @@ const HEADER = /\.(?:h|hh|hpp|hxx|inc|tpp)$/;
 export const COMPILER_ERROR = /\berror: |: Error: |undefined reference|multiple definition|cannot find/;
 export const COMPILER_WARNING = /: [Ww]arning: /;
 
-export const macrosOption = z.record(z.string().regex(MACRO_NAME, 'expected the name of a macro'), scalar).default({});
 export const pathsOption = listOf(pathOption).default([]);
 
 export const codeOptions = {

@@ -2,20 +2,13 @@ import { z } from 'zod';
 import { readSources, type SourceOptions, type Sources } from '../formats/sources.js';
 import { readNumber, type Exact } from '../formats/units.js';
 import { verilogLiteral, wholeNumber } from '../formats/verilog-literal.js';
-import { listOf, pathOption, scalar, scalarText, type PathOption, type Scalar } from '../options.js';
+import { listOf, pathOption, scalar, scalarText, sortedEntries, type PathOption, type Scalar } from '../options.js';
 import { StageFailure, type Context, type Files, type MetricSpec, type Reading, type Returned } from '../tool.js';
 import { firstError, matchingLines } from './log.js';
 import { marks } from './script.js';
 
 const MOST_VIOLATIONS = 20;
 const TIME_UNIT = '(?:1|10|100)[munpf]?s';
-
-/** Verilator takes 0 to mean a seed from the system. */
-export const seedOption = z
-  .int()
-  .min(1, 'seeds start at 1')
-  .max(2 ** 31 - 1)
-  .default(1);
 
 export const timescaleOption = z
   .string()
@@ -44,11 +37,6 @@ export function onePath(source: PathOption, files: Files): string {
 
 export function argumentText(value: Argument, files: Files): string {
   return typeof value === 'object' ? onePath(value, files) : scalarText(value);
-}
-
-/** The order in which the study writes a map must not change a key. */
-export function sortedEntries<Value>(map: Readonly<Record<string, Value>>): Array<[string, Value]> {
-  return Object.entries(map).toSorted(([one], [other]) => (one < other ? -1 : 1));
 }
 
 /** `true` is a bare `+name`, and `false` leaves it out. The seed is `+seed`. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { sourceOptions } from '../formats/sources.js';
 import { verilogLiteral, wholeNumber } from '../formats/verilog-literal.js';
-import { listOf, type Scalar } from '../options.js';
+import { listOf, sortedEntries, type Scalar } from '../options.js';
 import type { Context, Returned } from '../tool.js';
 import { operand, requireMark } from './script.js';
 import {
@@ -10,7 +10,6 @@ import {
   flagsOption,
   holdsValue,
   readDesign,
-  sortedEntries,
   timescaleOption,
   type Design,
 } from './simulation.js';

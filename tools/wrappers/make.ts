@@ -2,11 +2,10 @@ import { posix } from 'node:path';
 import { z } from 'zod';
 import { readMakefile, type Makefile } from '../formats/makefile.js';
 import { readShell } from '../formats/shell.js';
-import { listOf, pathOption, scalar, scalarText, type PathOption } from '../options.js';
+import { listOf, pathOption, scalar, scalarText, sortedEntries, type PathOption } from '../options.js';
 import { declareSurroundings, installedFor } from '../shared/commands.js';
 import { firstError, unrecognisedWarnings } from '../shared/log.js';
 import { logText, marks, operand, script, shellLine } from '../shared/script.js';
-import { sortedEntries } from '../shared/simulation.js';
 import { defineTool, StageFailure, type Files, type Reading } from '../tool.js';
 
 const CHECKS = 'nx_eda_checks.mk';

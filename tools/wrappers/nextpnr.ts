@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { pathOption, positiveQuantity, scalarText } from '../options.js';
+import { pathOption, positiveQuantity, scalarText, seedOption } from '../options.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
 import { script, shellLine } from '../shared/script.js';
 import { design, designOptions, oneFile } from '../shared/timing.js';
@@ -20,11 +20,7 @@ const schema = z
     pcf: pathOption.optional(),
     frequency: positiveQuantity('MHz').optional(),
     period: positiveQuantity('ns').optional(),
-    seed: z
-      .int()
-      .min(1)
-      .max(2 ** 31 - 1)
-      .default(1),
+    seed: seedOption,
   })
   .refine(({ frequency, period }) => !frequency || !period, 'give either `frequency` or `period`, not both');
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { verilogName } from '../formats/sources.js';
+import { seedOption } from '../options.js';
 import { flowScript, LAYOUT, NETLIST, PARASITICS, PLACER_SETTINGS, SCRIPTS } from '../qflow/flow.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
 import { design, designOptions, libertyFiles } from '../shared/timing.js';
@@ -12,11 +13,7 @@ const schema = z.strictObject({
   ...designOptions,
   density: z.number().min(0.1).max(1).default(1),
   layers: z.int().min(2).max(6).default(6),
-  seed: z
-    .int()
-    .min(1)
-    .max(2 ** 31 - 1)
-    .default(1),
+  seed: seedOption,
 });
 
 const WARNING = /^\s*(warning|error)\b/i;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { seedOption } from '../options.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
 import {
   builtProgram,
@@ -16,7 +17,6 @@ import {
   endTime,
   failedChecks,
   failedExit,
-  seedOption,
   SIM_TIME,
   TEST_EXITS,
   unfinished,

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { pathOption } from '../options.js';
+import { macrosOption } from '../formats/sources.js';
+import { pathOption, seedOption } from '../options.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
 import {
   builtProgram,
@@ -7,7 +8,6 @@ import {
   COMPILER_ERROR,
   COMPILER_WARNING,
   macroFlags,
-  macrosOption,
   pathsOption,
   readCode,
 } from '../shared/program.js';
@@ -22,7 +22,6 @@ import {
   flagsOption,
   plusargsOption,
   plusargWords,
-  seedOption,
   SIM_TIME,
   TEST_EXITS,
   unfinished,

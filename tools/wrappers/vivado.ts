@@ -1,7 +1,8 @@
 import { z } from 'zod';
-import { readSources, sourceOptions, verilogLiteral } from '../formats/sources.js';
+import { readSources, sourceOptions } from '../formats/sources.js';
+import { verilogLiteral } from '../formats/verilog-literal.js';
 import { readVivadoReport } from '../formats/vivado-reports.js';
-import { listOf, pathOption } from '../options.js';
+import { listOf, pathOption, sortedEntries } from '../options.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
 import { tcl } from '../shared/tcl.js';
 import { clockOption } from '../shared/timing.js';
@@ -40,9 +41,7 @@ function script(options: Options, context: Context): string {
     options.out_of_context && '-mode out_of_context',
     sources.includeDirs.length > 0 && tcl`-include_dirs ${sources.includeDirs}`,
     ...Object.entries(sources.defines).map(([name, text]) => tcl`-verilog_define ${text ? `${name}=${text}` : name}`),
-    ...Object.keys(set)
-      .toSorted()
-      .map((name) => tcl`-generic ${`${name}=${verilogLiteral(set[name] ?? '')}`}`),
+    ...sortedEntries(set).map(([name, value]) => tcl`-generic ${`${name}=${verilogLiteral(value)}`}`),
   ];
   return [
     tcl`set_param general.maxThreads ${Math.min(context.threads, MOST_THREADS)}`,

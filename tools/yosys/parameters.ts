@@ -1,5 +1,5 @@
 import { verilogLiteral, wholeNumber } from '../formats/verilog-literal.js';
-import { scalarText, type Scalar } from '../options.js';
+import { scalarText, sortedEntries, type Scalar } from '../options.js';
 import { StageFailure } from '../tool.js';
 
 /** A value that a parameter must have: as the study wrote it, and as a number in decimal digits unless it is a real. */
@@ -10,17 +10,15 @@ export interface Expected {
 }
 
 const bytesAsNumber = (bytes: Buffer): bigint => BigInt(`0x0${bytes.toString('hex')}`);
-const byName = (set: Readonly<Record<string, Scalar>>): Array<[string, Scalar]> =>
-  Object.entries(set).toSorted(([one], [other]) => (one < other ? -1 : 1));
 
 /** The `#(…)` of an instance. Unlike `chparam`, it keeps a value's sign and takes any string. */
 export function overrides(set: Readonly<Record<string, Scalar>>): string {
-  const assignments = byName(set).map(([name, value]) => `.${name}(${verilogLiteral(value)})`);
+  const assignments = sortedEntries(set).map(([name, value]) => `.${name}(${verilogLiteral(value)})`);
   return assignments.length > 0 ? `#(${assignments.join(', ')}) ` : '';
 }
 
 export function expectedParameters(set: Readonly<Record<string, Scalar>>): Expected[] {
-  return byName(set).map(([name, value]) => {
+  return sortedEntries(set).map(([name, value]) => {
     const number = wholeNumber(value) ?? (typeof value === 'string' ? bytesAsNumber(Buffer.from(value)) : undefined);
     return { name, shown: scalarText(value), ...(number === undefined ? {} : { number: String(number) }) };
   });
