@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { listOf, pathOption, positiveQuantity, type PathOption } from '../options.js';
+import { libertyFiles, portConditions } from '../shared/netlist.js';
+import { oneFile } from '../shared/paths.js';
 import { tcl } from '../shared/tcl.js';
-import { libertyFiles, oneFile } from '../shared/timing.js';
 import { StageFailure, type Context } from '../tool.js';
 
 export const DONE = 'nx-eda done';
@@ -42,8 +43,7 @@ function load({ netlist, top, sdc }: Flow, context: Context): Lines {
   if (lef.length === 0)
     throw new StageFailure('invalid-request', 'no LEF file: name a view set that has one in `views`');
   const dontUse = views.flatMap((set) => set.dontUse);
-  const driver = views.find((set) => set.driver !== undefined)?.driver;
-  const outputLoad = views.find((set) => set.load !== undefined)?.load;
+  const { driver, load: outputLoad } = portConditions(views);
   return [
     ...lef.map((path) => tcl`read_lef ${path}`),
     ...libertyFiles(context).map((path) => tcl`read_liberty ${path}`),

@@ -5,6 +5,7 @@ import { verilogLiteral, wholeNumber } from '../formats/verilog-literal.js';
 import { listOf, pathOption, scalar, scalarText, sortedEntries, type PathOption, type Scalar } from '../options.js';
 import { StageFailure, type Context, type Files, type MetricSpec, type Reading, type Returned } from '../tool.js';
 import { firstError, matchingLines } from './log.js';
+import { onePath } from './paths.js';
 import { marks } from './script.js';
 
 const MOST_VIOLATIONS = 20;
@@ -27,13 +28,6 @@ export const plusargsOption = z
   .default({});
 
 export const SIM_TIME: MetricSpec = { unit: 'ns', better: 'lower' };
-
-export function onePath(source: PathOption, files: Files): string {
-  const [path, ...others] = files.add(source);
-  if (path !== undefined && others.length === 0) return path;
-  if (files.kind(source) === 'folder') return files.place(source);
-  throw new StageFailure('invalid-request', `"${files.place(source)}" must name one file`);
-}
 
 export function argumentText(value: Argument, files: Files): string {
   return typeof value === 'object' ? onePath(value, files) : scalarText(value);

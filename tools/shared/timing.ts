@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { convert, parseQuantity, toFraction, toNearest, type Exact } from '../formats/units.js';
 import { pathOption, positiveQuantity, type PathOption } from '../options.js';
-import { StageFailure, type Context, type Files } from '../tool.js';
+import { StageFailure, type Files } from '../tool.js';
+import { oneFile } from './paths.js';
 import { tcl } from './tcl.js';
 
 /** Its period is in ns. */
@@ -11,13 +12,10 @@ export const clockOption = z.strictObject({
   period: positiveQuantity('ns'),
 });
 
-export type Clock = z.infer<typeof clockOption>;
+type Clock = z.infer<typeof clockOption>;
 
 /** Spread into a wrapper's options, and pass them to `constraints`. */
 export const timingOptions = { clock: clockOption.optional(), sdc: pathOption.optional() };
-
-/** Spread into a wrapper's options, and pass them to `design`. */
-export const designOptions = { netlist: pathOption.optional(), top: z.string().min(1).optional() };
 
 export interface Constraints {
   /** The SDC file to read. */
@@ -27,23 +25,18 @@ export interface Constraints {
 }
 
 /** A time in ns as a number of a library's time unit, such as `1ps` or `10ps`. */
-export function inTimeUnit(nanoseconds: number, timeUnit: string): Exact {
+function inTimeUnit(nanoseconds: number, timeUnit: string): Exact {
   const step = parseQuantity(timeUnit);
   const converted = step?.unit ? convert(toFraction(nanoseconds), 'ns', step.unit) : undefined;
   if (!step || !converted) throw new StageFailure('setup-failure', `the library's time_unit, ${timeUnit}, is no time`);
   return toNearest(converted.div(step.magnitude));
 }
 
-/** The unit in which OpenSTA and OpenROAD read constraints: that of the first library read. Liberty's default is 1ns. */
-export function libraryTimeUnit({ views }: Context): string {
-  return views.flatMap((set) => set.liberty)[0]?.library.timeUnit ?? '1ns';
-}
-
 /**
  * SDC for one clock. Inputs arrive at its edge and outputs are due at the next, so that no path goes untimed. Hold
  * at the ports depends on what lies outside, and is left open.
  */
-export function clockConstraints({ port, period }: Clock, timeUnit: string): string {
+function clockConstraints({ port, period }: Clock, timeUnit: string): string {
   return tcl`set clock_port [get_ports ${port}]
 if {[llength $clock_port] != 1} { error ${`the clock port ${port} is not a one-bit port of the design`} }
 create_clock -name clock -period ${inTimeUnit(period, timeUnit)} $clock_port
@@ -64,49 +57,4 @@ export function constraints(
   if (!clock) throw new StageFailure('invalid-request', 'no clock: give `clock: { port: clk, period: 5ns }` or `sdc`');
   const path = 'nx-eda-clock.sdc';
   return { path, files: { [path]: clockConstraints(clock, timeUnit) } };
-}
-
-/** Declares the one file that an option names. */
-export function oneFile(files: Files, source: PathOption, option: string): string {
-  const [path, ...others] = files.add(source);
-  if (path !== undefined && others.length === 0) return path;
-  throw new StageFailure('invalid-request', `\`${option}\` must name one file`);
-}
-
-export interface Design {
-  /** Declared. */
-  netlist: string;
-  top: string;
-}
-
-/** The netlist and its top module: from the options, or else from the one needed stage that provides a `kind`. */
-export function design(options: { netlist?: PathOption; top?: string }, context: Context, kind = 'netlist'): Design {
-  const providers = context.needs.filter(({ provides }) => typeof provides[kind] === 'string');
-  const [provider] = providers;
-  let source = options.netlist;
-  if (source === undefined) {
-    if (!provider) {
-      throw new StageFailure(
-        'invalid-request',
-        'no netlist: put the stage that makes it in `needs`, or give `netlist`',
-      );
-    }
-    if (providers.length > 1) {
-      const stages = [...new Set(providers.map(({ stage }) => stage))].join(', ');
-      const remedy = 'need only one, pair its members with `each`, or give `netlist`';
-      throw new StageFailure('invalid-request', `${providers.length} netlists come from ${stages}: ${remedy}`);
-    }
-    source = `${provider.folder}/${String(provider.provides[kind])}`;
-  }
-  const tops = new Set(providers.map(({ provides }) => provides.top));
-  const top = options.top ?? (tops.size === 1 ? [...tops][0] : undefined);
-  if (top === undefined) throw new StageFailure('invalid-request', "give `top`, the name of the netlist's top module");
-  return { netlist: oneFile(context.files, source, 'netlist'), top };
-}
-
-/** Declares the Liberty files of the stage's views, decompressed, in the order of `libraryTimeUnit`. */
-export function libertyFiles({ views, files }: Context): string[] {
-  const paths = views.flatMap((set) => set.liberty).map(({ path }) => files.unzipped(path));
-  if (paths.length > 0) return paths;
-  throw new StageFailure('invalid-request', 'no Liberty file: name a view set that has one in `views`');
 }

@@ -4,8 +4,8 @@ import { chooseDump, statKey, type Dump } from '../formats/gem5-stats.js';
 import { readNumber, toFraction, toNearest, type Exact } from '../formats/units.js';
 import { listOf, pathOption, scalar, scalarText } from '../options.js';
 import { firstError, lastLine, matchingLines, unrecognisedWarnings } from '../shared/log.js';
+import { oneFile } from '../shared/paths.js';
 import { operand } from '../shared/script.js';
-import { oneFile } from '../shared/timing.js';
 import { defineTool, StageFailure, type Metrics, type Reading } from '../tool.js';
 
 const STATS = 'm5out/stats.txt';

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { pathOption, positiveQuantity, scalarText, seedOption } from '../options.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
+import { design, designOptions } from '../shared/netlist.js';
+import { oneFile } from '../shared/paths.js';
 import { script, shellLine } from '../shared/script.js';
-import { design, designOptions, oneFile } from '../shared/timing.js';
 import { defineTool, StageFailure, type Reading } from '../tool.js';
 
 const BITSTREAM = 'design.asc';

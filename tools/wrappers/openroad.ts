@@ -3,7 +3,8 @@ import { readSteps, type Values } from '../formats/openroad-metrics.js';
 import { readNumber, type Exact } from '../formats/units.js';
 import { DONE, flowOptions, flowScript, PRODUCTS } from '../openroad/flow.js';
 import { firstError, lastLine, matchingLines, unrecognisedWarnings } from '../shared/log.js';
-import { constraints, design, designOptions, libraryTimeUnit, timingOptions } from '../shared/timing.js';
+import { design, designOptions, libraryTimeUnit } from '../shared/netlist.js';
+import { constraints, timingOptions } from '../shared/timing.js';
 import { defineTool, StageFailure, type Metrics, type Reading, type Returned } from '../tool.js';
 
 const [SCRIPT, REPORT] = ['nx-eda-openroad.tcl', 'metrics.json'];

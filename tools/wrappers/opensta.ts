@@ -3,16 +3,10 @@ import { readNumber, type Exact } from '../formats/units.js';
 import { POWER_REPORT, TIMING_REPORT, timingScript } from '../opensta/script.js';
 import { pathOption } from '../options.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
+import { design, designOptions, libertyFiles, libraryTimeUnit, portConditions } from '../shared/netlist.js';
+import { oneFile } from '../shared/paths.js';
 import { logText } from '../shared/script.js';
-import {
-  constraints,
-  design,
-  designOptions,
-  libertyFiles,
-  libraryTimeUnit,
-  oneFile,
-  timingOptions,
-} from '../shared/timing.js';
+import { constraints, timingOptions } from '../shared/timing.js';
 import { defineTool, StageFailure, type Context, type Metrics, type Reading } from '../tool.js';
 
 const SCRIPT = 'nx-eda-opensta.tcl';
@@ -131,8 +125,7 @@ export default defineTool<Options>({
       sdc: sdc.path,
       ownConstraints: options.sdc !== undefined,
       spef,
-      driver: context.views.find(({ driver }) => driver !== undefined)?.driver,
-      load: context.views.find(({ load }) => load !== undefined)?.load,
+      ...portConditions(context.views),
       activity: options.activity,
     });
     return {

@@ -3,7 +3,7 @@ import { verilogName } from '../formats/sources.js';
 import { seedOption } from '../options.js';
 import { flowScript, LAYOUT, NETLIST, PARASITICS, PLACER_SETTINGS, SCRIPTS } from '../qflow/flow.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
-import { design, designOptions, libertyFiles } from '../shared/timing.js';
+import { design, designOptions, libertyFiles } from '../shared/netlist.js';
 import { defineTool, StageFailure, type Reading } from '../tool.js';
 
 const SCRIPT = 'nx-eda-qflow.tcl';

@@ -2,10 +2,11 @@ import { z } from 'zod';
 import { readNumber } from '../formats/units.js';
 import { pathOption, seedOption } from '../options.js';
 import { firstError, unrecognisedWarnings } from '../shared/log.js';
+import { onePath } from '../shared/paths.js';
 import { builtProgram, codeOptions, COMPILER_ERROR, COMPILER_WARNING, compilerWords } from '../shared/program.js';
 import { RISCV_RUNTIME } from '../shared/riscv-runtime.js';
 import { logText, mark, marks, operand, requireMark, script, shellLine, shellWord } from '../shared/script.js';
-import { argsOption, argumentText, failedExit, onePath, TEST_EXITS } from '../shared/simulation.js';
+import { argsOption, argumentText, failedExit, TEST_EXITS } from '../shared/simulation.js';
 import { defineTool, StageFailure, type Context, type Invocation, type Metrics, type Reading } from '../tool.js';
 import type { Returned } from '../tool.js';
 

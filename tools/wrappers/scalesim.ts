@@ -5,7 +5,7 @@ import { numberIn, readPaddedCsv, type Row } from '../formats/padded-csv.js';
 import { toFraction, toNearest, type Exact } from '../formats/units.js';
 import { pathOption, quantity } from '../options.js';
 import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
-import { oneFile } from '../shared/timing.js';
+import { oneFile } from '../shared/paths.js';
 import { defineTool, StageFailure, type Reading, type Returned } from '../tool.js';
 
 const [CONFIG, TOPOLOGY, LAYOUT, DRIVER] = [
