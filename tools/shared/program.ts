@@ -2,13 +2,14 @@ import { posix } from 'node:path';
 import { z } from 'zod';
 import { macrosOption } from '../formats/sources.js';
 import { listOf, pathOption, scalarText, sortedEntries, type PathOption, type Scalar } from '../options.js';
-import { StageFailure, type Context, type Files, type Returned, type Upstream } from '../tool.js';
-import { firstError } from './log.js';
+import { StageFailure, type Context, type Files, type Reading, type Returned, type Upstream } from '../tool.js';
+import { firstError, lastLine } from './log.js';
 import { operand } from './script.js';
-import { flagsOption } from './simulation.js';
+import { endTime, failedExit, flagsOption, TEST_EXITS, unfinished } from './simulation.js';
 
 const SOURCE = /\.(?:c|cc|cpp|cxx|C|s|S)$/;
 const HEADER = /\.(?:h|hh|hpp|hxx|inc|tpp)$/;
+const ABORTED = 134;
 
 export const COMPILER_ERROR = /\berror: |: Error: |undefined reference|multiple definition|cannot find/;
 export const COMPILER_WARNING = /: [Ww]arning: /;
@@ -81,7 +82,18 @@ export function builtProgram(tool: string, { needs, files }: Context): { build: 
   return { build, path: `./${path}` };
 }
 
-export function checkLoaded({ log }: Returned): void {
-  const line = firstError(log, /error while loading shared libraries/);
-  if (line) throw new StageFailure('setup-failure', `${line}; give this stage the image of its build`);
+/** A failed check may abort a simulation model. */
+export const MODEL_EXITS = [...TEST_EXITS, ABORTED];
+
+/** Judges the run of a simulation model. `lacks` names the ending that it had to come to, and did not. */
+export function readModelRun(returned: Returned, readLog: (log: string) => Reading, lacks: string | false): Reading {
+  const { log, exitCode } = returned;
+  const unloaded = firstError(log, /error while loading shared libraries/);
+  if (unloaded) throw new StageFailure('setup-failure', `${unloaded}; give this stage the image of its build`);
+  const reading = { ...failedExit(returned), ...readLog(log) };
+  if (!reading.violations && exitCode === ABORTED) {
+    throw new StageFailure('tool-failure', firstError(log, /Assertion .* failed|what\(\)/) ?? lastLine(log));
+  }
+  if (!reading.violations && exitCode === 0 && lacks) throw unfinished(lacks);
+  return { ...reading, metrics: { sim_time: endTime(log) } };
 }

@@ -1,32 +1,21 @@
 import { z } from 'zod';
 import { seedOption } from '../options.js';
-import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
+import { firstError, unrecognisedWarnings } from '../shared/log.js';
 import {
   builtProgram,
-  checkLoaded,
   codeOptions,
   COMPILER_ERROR,
   COMPILER_WARNING,
   compilerWords,
+  MODEL_EXITS,
+  readModelRun,
 } from '../shared/program.js';
 import { logText, mark, marks, requireMark, script, shellLine } from '../shared/script.js';
-import {
-  argsOption,
-  argumentText,
-  END_TIME,
-  endTime,
-  failedChecks,
-  failedExit,
-  SIM_TIME,
-  TEST_EXITS,
-  unfinished,
-} from '../shared/simulation.js';
+import { argsOption, argumentText, END_TIME, failedChecks, SIM_TIME } from '../shared/simulation.js';
 import { defineTool, StageFailure, type Context, type Invocation, type Metrics, type Reading } from '../tool.js';
-import type { Returned } from '../tool.js';
 
 const PROGRAM = 'model.out';
 const MAIN = 'nx_eda_main.cpp';
-const ABORTED = 134;
 
 // The library numbers its own reports. Of those, only a failed sc_assert says something about the design.
 const FAILED = /^(?:Error|Fatal): (?!\([EF]\d+\))|^Fatal: \(F4\)/;
@@ -78,7 +67,7 @@ function run({ args, seed, finish }: z.infer<typeof runSchema>, context: Context
     env: { SEED: String(seed) },
     // For the libraries that the model is linked to.
     optionalPrograms: ['g++'],
-    exits: [...TEST_EXITS, ABORTED],
+    exits: MODEL_EXITS,
     conditions: { seed },
     facts: { mode: 'run', finish },
   };
@@ -94,19 +83,6 @@ function readLog(log: string): Reading {
   };
 }
 
-function parseRun(returned: Returned, finish: boolean): Reading {
-  const { log, exitCode } = returned;
-  checkLoaded(returned);
-  const reading = { ...failedExit(returned), ...readLog(log) };
-  if (!reading.violations && exitCode === ABORTED) {
-    throw new StageFailure('tool-failure', firstError(log, /Assertion .* failed/) ?? lastLine(log));
-  }
-  if (!reading.violations && exitCode === 0 && finish && marks(log, 'stopped').length === 0) {
-    throw unfinished('sc_stop');
-  }
-  return { ...reading, metrics: { sim_time: endTime(log) } };
-}
-
 export default defineTool({
   name: 'systemc',
   options: z.discriminatedUnion('mode', [buildSchema, runSchema]),
@@ -115,7 +91,9 @@ export default defineTool({
   translate: (options, context) => (options.mode === 'build' ? build(options, context) : run(options, context)),
 
   parse(returned, facts: Facts) {
-    if (facts.mode === 'run') return parseRun(returned, facts.finish);
+    if (facts.mode === 'run') {
+      return readModelRun(returned, readLog, facts.finish && marks(returned.log, 'stopped').length === 0 && 'sc_stop');
+    }
     if (/fatal error: sysc\/|cannot find -lsystemc/.test(returned.log)) {
       throw new StageFailure(
         'setup-failure',

@@ -1,40 +1,35 @@
 import { z } from 'zod';
 import { macrosOption } from '../formats/sources.js';
 import { pathOption, seedOption } from '../options.js';
-import { firstError, lastLine, unrecognisedWarnings } from '../shared/log.js';
+import { firstError, unrecognisedWarnings } from '../shared/log.js';
 import {
   builtProgram,
-  checkLoaded,
   COMPILER_ERROR,
   COMPILER_WARNING,
   macroFlags,
+  MODEL_EXITS,
   pathsOption,
   readCode,
+  readModelRun,
 } from '../shared/program.js';
 import { logText, mark, operand, script, shellLine } from '../shared/script.js';
 import {
   argsOption,
   argumentText,
   checkDataFiles,
-  endTime,
   failedChecks,
-  failedExit,
   flagsOption,
   plusargsOption,
   plusargWords,
   SIM_TIME,
-  TEST_EXITS,
-  unfinished,
 } from '../shared/simulation.js';
 import { checkVerilated, ownWarnings, verilate, verilateOptions, type Foreign } from '../shared/verilate.js';
 import { defineTool, StageFailure, type Context, type Invocation, type Metrics, type Reading } from '../tool.js';
-import type { Returned } from '../tool.js';
 
 const PROGRAM = 'model.out';
 const OBJECTS = 'nx_eda_obj';
 const CFLAGS = 'nx_eda_cflags';
 const VERSION = 'verilator --version';
-const ABORTED = 134;
 const START_VALUES = ['zeros', 'ones', 'random'] as const;
 
 const ERROR = new RegExp(`^%Error|${COMPILER_ERROR.source}`);
@@ -116,7 +111,7 @@ function run(options: z.infer<typeof runSchema>, context: Context): Invocation<F
     ...script([shellLine(path, ...words)]),
     // For the C++ libraries that the model is linked to.
     optionalPrograms: ['g++'],
-    exits: [...TEST_EXITS, ABORTED],
+    exits: MODEL_EXITS,
     conditions: { seed, uninitialized },
     facts: { mode: 'run', finish: options.finish ?? !upstream.provides.main },
   };
@@ -130,17 +125,6 @@ function readRun(log: string): Reading {
   return { ...failures, warnings: unrecognisedWarnings(log, /%Warning: /) };
 }
 
-function parseRun(returned: Returned, finish: boolean): Reading {
-  const { log, exitCode } = returned;
-  checkLoaded(returned);
-  const reading = { ...failedExit(returned), ...readRun(log) };
-  if (!reading.violations && exitCode === ABORTED) {
-    throw new StageFailure('tool-failure', firstError(log, /Assertion .* failed|what\(\)/) ?? lastLine(log));
-  }
-  if (!reading.violations && exitCode === 0 && finish && !log.includes('Verilog $finish')) throw unfinished('$finish');
-  return { ...reading, metrics: { sim_time: endTime(log) } };
-}
-
 export default defineTool({
   name: 'verilator',
   options: z.discriminatedUnion('mode', [lintSchema, buildSchema, runSchema]),
@@ -152,7 +136,9 @@ export default defineTool({
   },
 
   parse(returned, facts: Facts) {
-    if (facts.mode === 'run') return parseRun(returned, facts.finish);
+    if (facts.mode === 'run') {
+      return readModelRun(returned, readRun, facts.finish && !returned.log.includes('Verilog $finish') && '$finish');
+    }
     checkVerilated(returned, ERROR);
     const log = ownWarnings(returned.log, facts.foreign);
     const version = /^Verilator (\S+)/m.exec(log)?.[1];
