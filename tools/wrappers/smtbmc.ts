@@ -7,7 +7,7 @@ import { cellModels } from '../yosys/cells.js';
 import { checkDesign, FLATTEN_AND_CHECK, readDesign } from '../yosys/front-end.js';
 import { checkEnded, readLog } from '../yosys/log.js';
 import { solverOptions } from '../yosys/options.js';
-import { checkOneClock, COUNTEREXAMPLE, DEFAULT_DEPTH, toSteps } from '../yosys/sat.js';
+import { assertionCount, checkOneClock, COUNTEREXAMPLE, DEFAULT_DEPTH, toSteps } from '../yosys/sat.js';
 import { runScript } from '../yosys/script.js';
 
 const MODEL = 'model.smt2';
@@ -104,11 +104,7 @@ export default defineTool({
     checkEnded(returned);
     checkDesign(returned, design);
     checkOneClock(returned, clocks);
-    const assertions = Number(/(\d+) objects/.exec(returned.text(PROPERTIES))?.[1]);
-    if (!assertions) {
-      const reason = `${design.top} has no assertion to prove; is it under a macro other than FORMAL?`;
-      throw new StageFailure('setup-failure', reason);
-    }
+    const assertions = assertionCount(returned.text(PROPERTIES), design.top);
     const verdict = readVerdict(returned.log);
     if (verdict.formal?.result === 'counterexample' && !returned.paths.includes(COUNTEREXAMPLE)) {
       throw new StageFailure('incomplete', `an assertion fails, but ${COUNTEREXAMPLE} is missing`);

@@ -3,7 +3,7 @@ import { cellModels } from './cells.js';
 import { checkDesign, FLATTEN_AND_CHECK, readDesign, type DesignFacts } from './front-end.js';
 import { checkEnded, readLog } from './log.js';
 import type { YosysOptions } from './options.js';
-import { checkOneClock, COUNTEREXAMPLE, DEFAULT_DEPTH, readInduction, sat, toSteps } from './sat.js';
+import { assertionCount, checkOneClock, COUNTEREXAMPLE, DEFAULT_DEPTH, readInduction, sat, toSteps } from './sat.js';
 import { runScript, type Script } from './script.js';
 
 export interface ProveFacts {
@@ -68,13 +68,7 @@ export function parseProve(returned: Returned, { design, depth, clocks }: ProveF
   checkEnded(returned);
   checkDesign(returned, design);
   checkOneClock(returned, clocks);
-  const assertions = Number(/(\d+) objects/.exec(returned.text(PROPERTIES))?.[1]);
-  if (!assertions) {
-    throw new StageFailure(
-      'setup-failure',
-      `${design.top} has no assertion to prove; is it under a macro other than FORMAL?`,
-    );
-  }
+  const assertions = assertionCount(returned.text(PROPERTIES), design.top);
   const formal = readInduction(returned.text(INDUCTION));
   const reading = { metrics: { assertions }, formal, ...readLog(returned.log) };
   if (formal.result === 'counterexample') {

@@ -28,6 +28,13 @@ export function checkOneClock(returned: Returned, reports: readonly string[]): v
   throw new StageFailure('setup-failure', reason);
 }
 
+/** From the report of `select -count t:$assert`. Without an assertion any design would pass. */
+export function assertionCount(report: string, top: string): number {
+  const assertions = Number(/(\d+) objects/.exec(report)?.[1]);
+  if (assertions) return assertions;
+  throw new StageFailure('setup-failure', `${top} has no assertion to prove; is it under a macro other than FORMAL?`);
+}
+
 /** The start of a `sat` command whose messages go to `report` too. */
 export function sat({ solver_timeout: seconds }: YosysOptions, context: Context, report: string): string {
   if (seconds && context.embedded) {
