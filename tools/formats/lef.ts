@@ -1,11 +1,6 @@
 import { excerpt, FormatError, LONGEST_TOKEN, splitPinName } from './cells.js';
 import type { Cell, Chunks, Direction, Pin } from './cells.js';
 
-export interface Macro extends Cell {
-  /** Width and height in µm. */
-  size?: [number, number];
-}
-
 /** Blocks that end with `END` and their name, with `END` and their keyword, or with `END` alone. */
 const NAMED = new Set(['LAYER', 'VIA', 'VIARULE', 'SITE', 'NONDEFAULTRULE', 'ARRAY']);
 const KEYED = new Set(['UNITS', 'PROPERTYDEFINITIONS', 'SPACING', 'IRDROP', 'NOISETABLE', 'CORRECTIONTABLE']);
@@ -22,12 +17,12 @@ interface Block {
   line: number;
   /** The last words of the block. */
   end: string[];
-  macro?: Macro;
+  macro?: Cell;
   pin?: Pin;
 }
 
 class Parser {
-  readonly macros: Macro[] = [];
+  readonly macros: Cell[] = [];
   line = 1;
   private readonly open: Block[] = [];
   private words: string[] = [];
@@ -39,8 +34,8 @@ class Parser {
     const block = this.open.at(-1);
     if (block && !block.macro && !block.pin) return this.passOver(block, word);
     if (word === ';') return this.statement(block);
-    // No statement that matters here has more words, and a polygon may have very many.
-    if (this.words.length < 5) this.words.push(word);
+    // Only the first two words matter, and a polygon may have very many. A third says that they are past.
+    if (this.words.length < 3) this.words.push(word);
     if (this.words.length <= 2 && this.boundary(block)) this.words = [];
   }
 
@@ -98,11 +93,10 @@ class Parser {
   }
 
   private statement(block: Block | undefined): void {
-    const [keyword, value = '', , height] = this.words.map((word) => word.toUpperCase());
+    const [keyword, value = ''] = this.words.map((word) => word.toUpperCase());
     this.words = [];
     if (keyword === 'VERSION') this.isLef = true;
     if (keyword === 'BUSBITCHARS' && value.length === 4) this.brackets = value.slice(1, 3);
-    if (keyword === 'SIZE' && block?.macro) block.macro.size = [Number(value), Number(height)];
     if (keyword === 'USE' && block?.pin && (value === 'POWER' || value === 'GROUND')) block.pin.supply = 'rail';
     if (keyword === 'DIRECTION' && block?.pin) {
       block.pin.direction = DIRECTIONS.get(value);
@@ -112,7 +106,7 @@ class Parser {
 }
 
 /** Reads the macros of a LEF file; a technology file has none. Throws `FormatError`. */
-export async function readLef(chunks: Chunks): Promise<Macro[]> {
+export async function readLef(chunks: Chunks): Promise<Cell[]> {
   const parser = new Parser();
   const decoder = new TextDecoder();
   let rest = '';

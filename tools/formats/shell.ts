@@ -1,4 +1,5 @@
 import { forEachChild, parse, type Command, type SyntaxNode, type Word } from 'unbash';
+import { onceForEachText } from './text-memo.js';
 
 /** What can be told of a bash script without running it. */
 export interface ShellScript {
@@ -33,13 +34,7 @@ const LAUNCHERS = new Map<string, { valued?: RegExp; operands?: number }>([
 const EXPANSIONS = new Set(['SimpleExpansion', 'ParameterExpansion', 'CommandExpansion', 'ArithmeticExpansion']);
 const NUMERIC_TEST = /^-(eq|ne|lt|le|gt|ge)$/;
 
-const known = new Map<string, ShellScript>();
-
-export function readShell(text: string): ShellScript {
-  let script = known.get(text);
-  if (!script) known.set(text, (script = new Reader(text).script()));
-  return script;
-}
+export const readShell = onceForEachText((text) => new Reader(text).script());
 
 class Reader {
   private readonly programs = new Set<string>();

@@ -66,7 +66,7 @@ describe('LEF', () => {
       LAYER m1 PROPERTY x "END m1
       MACRO s" ; END m1 macro a size 2 by 3; PIN d<1> DIRECTION OUTPUT TRISTATE ; PORT END END d<1> END a`;
     expect(await readLef(chunks(text))).toEqual([
-      { name: 'a', line: 3, size: [2, 3], pins: [{ name: 'd', line: 3, range: [1, 1], direction: 'output' }] },
+      { name: 'a', line: 3, pins: [{ name: 'd', line: 3, range: [1, 1], direction: 'output' }] },
     ]);
   });
 });

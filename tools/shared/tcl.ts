@@ -6,7 +6,7 @@ const PLAIN = /^[\w./+:=,@%-]+$/;
  * One Tcl word that stands for exactly this value, on one line. Every brace is escaped, so the word may also stand
  * in a braced body.
  */
-export function tclWord(value: Scalar): string {
+function tclWord(value: Scalar): string {
   const text = scalarText(value);
   if (PLAIN.test(text)) return text;
   const escaped = text

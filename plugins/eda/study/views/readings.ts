@@ -1,5 +1,5 @@
-import { FormatError } from '../../../../tools/formats/cells.js';
-import { readLef, type Macro } from '../../../../tools/formats/lef.js';
+import { FormatError, type Cell } from '../../../../tools/formats/cells.js';
+import { readLef } from '../../../../tools/formats/lef.js';
 import { readLiberty, type Liberty } from '../../../../tools/formats/liberty.js';
 import { readVerilog } from '../../../../tools/formats/verilog-ports.js';
 import type { SourceText } from '../../../../tools/formats/verilog-tokens.js';
@@ -11,7 +11,7 @@ export function libertyOf(file: ViewFile, reader: ViewFiles): Promise<Liberty> {
   return reader.remember(['liberty', file.digest], () => reader.read(file, readLiberty));
 }
 
-export function lefOf(file: ViewFile, reader: ViewFiles): Promise<Macro[]> {
+export function lefOf(file: ViewFile, reader: ViewFiles): Promise<Cell[]> {
   return reader.remember(['lef', file.digest], () => reader.read(file, readLef));
 }
 
