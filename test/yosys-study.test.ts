@@ -72,3 +72,26 @@ test('a comment reruns synthesis and nothing after it; an included or $readmem f
   expect(await after('width.vh', '4', '3')).toEqual(['executed', 'executed', 3]);
   expect(await after('rom.hex', '7', '2')).toEqual(['executed', 'executed', 3]);
 });
+
+test("a proof reads the files that a macro's model includes or loads", async () => {
+  const space = yosysStudy(
+    {
+      views: { rom: { verilog: 'ip/rom.v' } },
+      stages: { prove: { tool: 'yosys', mode: 'prove', top: 't', sources: 't.v', views: ['rom'] } },
+    },
+    {
+      'ip/rom.v': `\`include "width.vh"
+        module rom (input at, output [\`WIDTH-1:0] word);
+          reg [\`WIDTH-1:0] words[0:1];
+          initial $readmemh("rom.hex", words);
+          assign word = words[at];
+        endmodule`,
+      'ip/width.vh': '`define WIDTH 4\n',
+      'ip/rom.hex': '1 7\n',
+      't.v': 'module t (input at); wire [3:0] word; rom r (at, word); always @* assert (word[0]); endmodule',
+    },
+  );
+  expect((await space.screen()).stage('prove')).toMatchObject({ formal: { result: 'proof' } });
+  space.edit('studies/s/ip/rom.hex', '7', '6');
+  expect((await space.screen()).stage('prove').formal.result).toBe('counterexample');
+});

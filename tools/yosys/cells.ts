@@ -1,5 +1,6 @@
 import picomatch from 'picomatch';
 import type { CellSummary, LibrarySummary } from '../formats/library.js';
+import { readSources } from '../formats/sources.js';
 import { formatExact, readNumber } from '../formats/units.js';
 import { StageFailure, type Context, type ViewSet } from '../tool.js';
 import { isPlainWord, quotePath } from './script.js';
@@ -94,8 +95,13 @@ export function cellModels(context: Context): string[] {
   return context.views.flatMap((set) =>
     isStandardCells(set)
       ? libertyPaths([set], context).map((path) => `read_liberty -ignore_miss_func -nooverwrite ${path}`)
-      : set.verilog
-          .flatMap((path) => context.files.add(path))
-          .map((path) => `read_verilog -sv -defer -nooverwrite ${quotePath(path)}`),
+      : macroModels(set, context),
   );
+}
+
+function macroModels({ verilog }: ViewSet, context: Context): string[] {
+  if (verilog.length === 0) return [];
+  // The design may use none of the modules whose memory files are missing.
+  const { files } = readSources({ sources: verilog }, context, { dataLater: true });
+  return files.map((path) => `read_verilog -sv -defer -nooverwrite ${quotePath(path)}`);
 }
