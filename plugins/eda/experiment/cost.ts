@@ -3,9 +3,10 @@ import { Evaluation, OPEN } from '../harness/evaluation.js';
 import { openSharing } from '../harness/open-sharing.js';
 import { Planner } from '../harness/plan.js';
 import { newId } from '../store/store.js';
-import { Sight, type Base } from './base.js';
+import type { Base } from './base.js';
 import { baselineOn, validateAll, type Valid } from './intake.js';
 import { requestsOf } from './results.js';
+import { Sight } from './sight.js';
 import type { Cost, Proposal } from './types.js';
 
 /** What proposals would run, from the store as it is. */

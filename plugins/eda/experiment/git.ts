@@ -8,8 +8,8 @@ import { Refusal } from './refusal.js';
 /** Set inside a git hook, they would point every command at that hook's repository. */
 const INHERITED = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX)$/;
 
-/** Runs git in one folder. Output is bytes as Latin-1 text, except where it is paths. */
-export class Git {
+/** Runs git in one folder. */
+class Git {
   private readonly env: NodeJS.ProcessEnv;
 
   constructor(

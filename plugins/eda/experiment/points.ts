@@ -25,7 +25,7 @@ export function scalarOf(value: Value, parameter: Parameter, fail: Fail): Scalar
   return typeof value === 'string' ? fromText(value, parameter, fail) : inUnit(value, parameter.unit, fail);
 }
 
-export function describeValues({ unit, values = [], range, step }: Allowed): string {
+function describeValues({ unit, values = [], range, step }: Allowed): string {
   return `${range ? `${range[0]} to ${range[1]} in steps of ${step}` : some(values)}${unit ? ` (${unit})` : ''}`;
 }
 

@@ -2,7 +2,7 @@ import type { Dossier } from './dossier.js';
 import { CANDIDATE_STATES } from './types.js';
 
 /** How each step is undone, from its intent alone. An undo may run twice, and for a step that never began. */
-export type Undos = Record<string, (candidate: string, intent: string) => Promise<void> | void>;
+type Undos = Record<string, (candidate: string, intent: string) => Promise<void> | void>;
 
 /** Steps that are written down before they begin, so that any process can undo those of one that died. */
 export class Saga {

@@ -7,10 +7,11 @@ import { recoverAttempts, removeLeftovers } from '../harness/recover.js';
 import { objectiveValue } from '../harness/run.js';
 import type { Session } from '../harness/session.js';
 import { isReturn } from '../store/record.js';
-import { Sight, type Base, type Bases } from './base.js';
+import type { Base, Bases } from './base.js';
 import { PENDING, START, type Dossier, type StoredCandidate } from './dossier.js';
 import { lostRecord, requestsOf } from './results.js';
 import { Saga } from './saga.js';
+import { Sight } from './sight.js';
 
 /** Candidates under way at once. */
 const WINDOW = 256;

@@ -1,7 +1,8 @@
 import { Refusal } from '../experiment/refusal.js';
 import type { Desk } from './desk.js';
-import { addLogResource, explain, readLog } from './failures.js';
+import { explain } from './failures.js';
 import { fit, head, largestPage, REPLY_BYTES } from './fit.js';
+import { addLogResource, readLog } from './logs.js';
 import { describeStudy, describeWorkspace } from './overview.js';
 import { page, refusals, row, submission } from './replies.js';
 import { inputs, maxBytes } from './schemas.js';

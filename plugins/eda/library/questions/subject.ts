@@ -23,7 +23,7 @@ const MOST_NARROWED_RUNS = 1_000;
 const MOST_SHOWN = 10;
 
 /** Attempts that have begun and have no record yet. */
-export function unrecorded({ open }: Store): Array<Draft['asked']> {
+function unrecorded({ open }: Store): Array<Draft['asked']> {
   return open.list().map(({ body }) => (JSON.parse(body) as Draft).asked);
 }
 
