@@ -31,8 +31,7 @@ async function study({ id, goal, design, options }: Task): Promise<Offer> {
       try {
         const experiment = await desk.get();
         const selected = await experiment.query({ states: ['selected'] });
-        const { total } = await experiment.query();
-        const latest = await experiment.query({ offset: Math.max(total - 1, 0) });
+        const latest = await experiment.query({ descending: true, limit: 1 });
         const [answer] = [...selected.candidates, ...latest.candidates];
         const { text } = await experiment.read(design, { candidate: answer?.id, limit: Number.MAX_SAFE_INTEGER });
         return text;

@@ -41,7 +41,7 @@ function rowsBy(traces: readonly Trace[], byTask: boolean): Row[] {
   const groups = new Map<string, [Trace, ...Trace[]]>();
   for (const trace of traces) {
     const key = [...GROUP.map((field) => trace[field]), byTask ? trace.task_id : ''].join(' ');
-    groups.set(key, [trace, ...(groups.get(key) ?? [])]);
+    if (!groups.get(key)?.push(trace)) groups.set(key, [trace]);
   }
   return [...groups]
     .sort(([one], [other]) => (one < other ? -1 : 1))

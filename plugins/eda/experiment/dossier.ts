@@ -8,7 +8,7 @@ import type { Metric, Value } from '../store/record.js';
 import type { Store } from '../store/store.js';
 import type { Budget as BudgetSpec } from '../study/schema.js';
 import { Refusal, some } from './refusal.js';
-import type { CandidateState, Description, Reply } from './types.js';
+import { CANDIDATE_STATES, type CandidateState, type Description, type Reply } from './types.js';
 
 /** What never changes once an experiment is created. Its host paths are names, so that the workspace can move. */
 export interface Context extends Omit<Description, keyof Reply | 'counts'> {
@@ -59,6 +59,7 @@ export class Dossier {
   readonly rows: ExperimentRows<StoredCandidate>;
   readonly context: Context;
   readonly budget: Budget;
+  private counted = { count: 0, last: 0 };
 
   /** `context` is that of an experiment which is not stored yet. */
   constructor(
@@ -96,12 +97,24 @@ export class Dossier {
   candidate(id: string): StoredCandidate {
     const found = this.rows.get(String(id));
     if (found) return found;
-    const latest = this.rows.latest(5).map((candidate) => candidate.id);
+    const latest = this.latest(5).map((candidate) => candidate.id);
     throw new Refusal(
       'not-found',
       `there is no candidate "${id}"`,
       `an id that submit gave; the latest are ${some(latest)}`,
     );
+  }
+
+  /** Newest first. */
+  latest(limit: number): StoredCandidate[] {
+    return this.rows.inStates(CANDIDATE_STATES, { limit, newestFirst: true });
+  }
+
+  /** Candidates are only ever added, so each is counted once. Not for a transaction that has added some, and may fail. */
+  size(): number {
+    const { count, last } = this.rows.count(CANDIDATE_STATES, this.counted.last);
+    this.counted = { count: this.counted.count + count, last };
+    return this.counted.count;
   }
 
   /** Default: the selected one. */
@@ -129,7 +142,7 @@ export class Dossier {
   }
 
   hasPending(): boolean {
-    return this.rows.inStates(PENDING, 1).length > 0;
+    return this.rows.inStates(PENDING, { limit: 1 }).length > 0;
   }
 
   remove(): void {

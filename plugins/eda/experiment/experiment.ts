@@ -5,10 +5,10 @@ import { costOf } from './cost.js';
 import { PENDING, START, type Dossier } from './dossier.js';
 import { Intake, orRefused, stagesFor, submit } from './intake.js';
 import { permittedPath, textOf } from './patch.js';
-import { filtered, ranked } from './query.js';
+import { find } from './query.js';
 import { rebase } from './rebase.js';
 import { Refusal, some } from './refusal.js';
-import { PAGE, pageOf, viewOf } from './results.js';
+import { PAGE, pageOf, viewsOf } from './results.js';
 import { frontOf, select } from './select.js';
 import type * as api from './types.js';
 import { POLL_MS, work } from './worker.js';
@@ -124,19 +124,14 @@ export class OpenExperiment implements api.Experiment {
         const waitedFor = candidates?.map((id) => dossier.candidate(id));
         const counts: api.Counts = waitedFor ? {} : rows.counts();
         for (const { state } of waitedFor ?? []) counts[state] = (counts[state] ?? 0) + 1;
-        const shown = waitedFor?.slice(0, limit) ?? rows.latest(limit).reverse();
-        return { ...dossier.reply(), done: isDone(), counts, candidates: shown.map((one) => viewOf(dossier, one)) };
+        const shown = waitedFor?.slice(0, limit) ?? dossier.latest(limit).reverse();
+        return { ...dossier.reply(), done: isDone(), counts, candidates: viewsOf(dossier, shown) };
       });
     });
   }
 
   query(query: api.Query = {}): Promise<api.Page> {
-    return this.call(async () => {
-      const all = filtered(this.dossier, query);
-      if (query.sort === undefined && query.descending) all.reverse();
-      const isPlain = query.sort === undefined && !query.where?.length;
-      return pageOf(this.dossier, isPlain ? all : ranked(await this.bases(START), all, query), query);
-    });
+    return this.call(() => find(this.dossier, this.bases, query));
   }
 
   candidate(id: string): Promise<api.Detail> {
@@ -144,7 +139,7 @@ export class OpenExperiment implements api.Experiment {
       const { dossier } = this;
       return {
         ...dossier.reply(),
-        candidate: viewOf(dossier, dossier.candidate(id)),
+        candidate: viewsOf(dossier, [dossier.candidate(id)])[0]!,
         history: dossier.rows.history(id),
       };
     });

@@ -83,7 +83,7 @@ export class Intake {
     this.isOpen = dossier.reply().state === 'OPEN';
     const baseline = baselineOn(base, []);
     const unasked = baseline && rows.state(baseline.candidate.id) ? 1 : 0;
-    this.room = context.policy.candidates + unasked - Object.values(rows.counts()).reduce((a, b) => a + b, 0);
+    this.room = context.policy.candidates + unasked - dossier.size();
   }
 
   /** With `retry`, one that failed or was cancelled runs again. */

@@ -4,26 +4,34 @@ import { fromMetric } from '../store/metric.js';
 import { holds } from '../study/expression/compile.js';
 import { ArithmeticError, type Scope } from '../study/expression/term.js';
 import type { Fail } from '../study/values.js';
-import type { Base } from './base.js';
-import type { Dossier, StoredCandidate } from './dossier.js';
+import type { Base, Bases } from './base.js';
+import { START, type Dossier, type StoredCandidate } from './dossier.js';
 import { Refusal, some } from './refusal.js';
-import { whyInfeasible } from './results.js';
-import { CANDIDATE_STATES, type Query } from './types.js';
+import { baselinesOf, checkPaging, pageAt, pageOf, whyInfeasible } from './results.js';
+import { CANDIDATE_STATES, type Page, type Query } from './types.js';
 
-export function filtered(
-  dossier: Dossier,
-  { candidates, states = [...CANDIDATE_STATES], feasible }: Query,
-): StoredCandidate[] {
+export async function find(dossier: Dossier, bases: Bases, query: Query): Promise<Page> {
+  const { candidates, states = CANDIDATE_STATES, feasible, where = [], sort, descending } = query;
+  const { rows, store } = dossier;
   const unknown = states.find((state) => !CANDIDATE_STATES.includes(state));
   if (unknown !== undefined) throw new Refusal('invalid', `there is no state "${unknown}"`, some(CANDIDATE_STATES));
-  const all = candidates?.map((id) => dossier.candidate(id)) ?? dossier.rows.inStates(states);
-  return all.filter(
+  const isPlain = sort === undefined && where.length === 0;
+  if (isPlain && candidates === undefined && feasible === undefined) {
+    // Only the page is read, so that reading every page is not quadratic.
+    const part = { ...checkPaging(query), newestFirst: descending };
+    return store.database.snapshot(() =>
+      pageAt(dossier, rows.inStates(states, part), part.offset, rows.count(states).count),
+    );
+  }
+  const all = (candidates?.map((id) => dossier.candidate(id)) ?? rows.inStates(states)).filter(
     (one) => states.includes(one.state) && (feasible === undefined || feasible === !whyInfeasible(one, one.stages)),
   );
+  if (sort === undefined && descending) all.reverse();
+  return pageOf(dossier, isPlain ? all : ranked(await bases(START), all, query), query);
 }
 
 /** Applies a query's expressions. */
-export function ranked(
+function ranked(
   base: Base,
   all: readonly StoredCandidate[],
   { where = [], sort, descending }: Query,
@@ -35,9 +43,7 @@ export function ranked(
   const conditions = where.map((text) => base.expression(text, fail));
   const order = sort === undefined ? undefined : base.expression(sort, fail);
   const stages = base.stages(names);
-  const baselines = new Map(
-    [...new Set(all.map(({ baseline }) => baseline))].map((id) => [id, id && dossier.candidate(id)]),
-  );
+  const baselines = baselinesOf(dossier, all);
   const passes = (scope: Scope): boolean => {
     try {
       return conditions.every((condition) => holds(condition, scope));
@@ -46,7 +52,7 @@ export function ranked(
     }
   };
   const kept = all.flatMap((candidate) => {
-    const baseline = baselines.get(candidate.baseline) || undefined;
+    const baseline = baselines.get(candidate.baseline);
     const scope = scopeOf(stages, base.points.restore(candidate.point).values, candidate.results, baseline?.results);
     return passes(scope) ? [{ candidate, value: order && fromMetric(objectiveValue(order, scope)) }] : [];
   });

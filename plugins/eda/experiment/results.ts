@@ -61,9 +61,8 @@ function against(own: Record<string, Metric>, baseline: Record<string, Metric> =
   return Object.fromEntries(compared);
 }
 
-export function viewOf(dossier: Dossier, candidate: StoredCandidate): CandidateView {
+function viewOf(dossier: Dossier, candidate: StoredCandidate, baseline: StoredCandidate | undefined): CandidateView {
   const { id, name, state, quarantined, parameters, files, rebasedFrom, commit, results } = candidate;
-  const baseline = candidate.baseline === undefined ? undefined : dossier.rows.get(candidate.baseline);
   const infeasible = whyInfeasible(candidate, candidate.stages);
   const stages = Object.entries(results).map(([stage, { outcome, reason, formal, members }]) => [
     stage,
@@ -88,10 +87,32 @@ export function viewOf(dossier: Dossier, candidate: StoredCandidate): CandidateV
   };
 }
 
-export function pageOf(dossier: Dossier, all: readonly StoredCandidate[], { offset = 0, limit = PAGE }: Paging): Page {
-  if (![offset, limit].every((number) => Number.isSafeInteger(number) && number >= 0))
-    throw new Refusal('invalid', `there is no page of ${limit} from ${offset}`, 'whole numbers from 0');
-  const candidates = all.slice(offset, offset + limit).map((candidate) => viewOf(dossier, candidate));
-  const next = offset + limit < all.length ? offset + limit : undefined;
-  return { ...dossier.reply(), total: all.length, candidates, next };
+/** The baselines of these candidates, by id: one for each base. */
+export function baselinesOf(
+  dossier: Dossier,
+  all: readonly StoredCandidate[],
+): Map<string | undefined, StoredCandidate> {
+  const ids = new Set(all.flatMap(({ baseline }) => baseline ?? []));
+  return new Map([...ids].map((id) => [id, dossier.candidate(id)]));
+}
+
+export function viewsOf(dossier: Dossier, all: readonly StoredCandidate[]): CandidateView[] {
+  const baselines = baselinesOf(dossier, all);
+  return all.map((candidate) => viewOf(dossier, candidate, baselines.get(candidate.baseline)));
+}
+
+export function checkPaging({ offset = 0, limit = PAGE }: Paging): Required<Paging> {
+  if ([offset, limit].every((number) => Number.isSafeInteger(number) && number >= 0)) return { offset, limit };
+  throw new Refusal('invalid', `there is no page of ${limit} from ${offset}`, 'whole numbers from 0');
+}
+
+/** `shown` is the part of a list of `total` that begins at `offset`. */
+export function pageAt(dossier: Dossier, shown: readonly StoredCandidate[], offset: number, total: number): Page {
+  const end = offset + shown.length;
+  return { ...dossier.reply(), total, candidates: viewsOf(dossier, shown), next: end < total ? end : undefined };
+}
+
+export function pageOf(dossier: Dossier, all: readonly StoredCandidate[], paging: Paging): Page {
+  const { offset, limit } = checkPaging(paging);
+  return pageAt(dossier, all.slice(offset, offset + limit), offset, all.length);
 }

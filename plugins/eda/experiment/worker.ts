@@ -115,7 +115,7 @@ class Worker {
         for (const [id, { control }] of this.active) if (rows.state(id) !== 'executing') control.abort();
         const room = WINDOW - this.active.size;
         // Filling in batches keeps this look from costing more than the candidates.
-        const next = room < WINDOW / 4 ? [] : rows.inStates(['validated'], room);
+        const next = room < WINDOW / 4 ? [] : rows.inStates(['validated'], { limit: room });
         for (const candidate of next) await this.start(candidate);
         if (this.active.size === 0 && next.length === 0) break;
         await this.pause();

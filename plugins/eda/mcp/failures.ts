@@ -1,5 +1,7 @@
 import type { Experiment } from '../experiment/types.js';
-import { explain as explainAttempt } from '../library/questions/explain.js';
+import { recordOf } from '../library/questions/subject.js';
+import { withStore } from '../library/with-store.js';
+import { openWorkspace } from '../library/workspace.js';
 import type { AttemptRecord } from '../store/record.js';
 import type { Desk } from './desk.js';
 import { logUri, tailOf } from './logs.js';
@@ -39,13 +41,13 @@ export async function explain(desk: Desk, opened: Experiment, id: string): Promi
   };
 }
 
-/** A broken limit is in no record, so the first one stands in. */
-async function firstFailed(desk: Desk, ids: readonly string[]): Promise<AttemptRecord | undefined> {
-  let first: AttemptRecord | undefined;
-  for (const id of ids) {
-    const record = (await explainAttempt(id, desk.options)).attempts[0]?.record;
-    if (record && (!isClean(record.outcome) || record.violations.length > 0)) return record;
-    first ??= record;
-  }
-  return ids.length === 1 ? first : undefined;
+/** A broken limit is in no record, so a stage's only record stands in. */
+function firstFailed(desk: Desk, ids: readonly string[]): Promise<AttemptRecord | undefined> {
+  return withStore(openWorkspace(desk.options), (store) => {
+    for (const id of ids) {
+      const record = recordOf(store, id);
+      if (ids.length === 1 || !isClean(record.outcome) || record.violations.length > 0) return record;
+    }
+    return undefined;
+  });
 }

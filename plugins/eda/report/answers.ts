@@ -9,6 +9,14 @@ function section(title: string, lines: readonly string[], most = MOST_LINES): st
   return lines.length > 0 ? [title, ...some(lines, most).map((line) => `  ${line}`), ''] : [];
 }
 
+/** The largest first. Of what may be a million, only those that are shown are formatted. */
+function changeSection(title: string, changes: readonly MetricChange[]): string[] {
+  const sizes = changes.map(({ share }) => Math.abs(share ?? Number.MAX_VALUE));
+  const order = [...changes.keys()].sort((a, b) => sizes[b]! - sizes[a]!);
+  const lines = order.map((index, place) => (place < MOST_LINES ? formatChange(changes[index]!) : ''));
+  return section(title, lines);
+}
+
 function formatChange({ candidate, metric, from, to, share, trend, tolerance, regression }: MetricChange): string {
   const values = [from, to].map((value) => (value ? formatMetric(value) : 'none'));
   const notes = [
@@ -20,10 +28,9 @@ function formatChange({ candidate, metric, from, to, share, trend, tolerance, re
 }
 
 export function formatComparison(comparison: Comparison): string {
-  const { before, after, inputs, stages, candidates, standings, tolerances } = comparison;
-  const size = ({ share }: MetricChange): number => Math.abs(share ?? Number.MAX_VALUE);
-  const metrics = comparison.metrics.toSorted((a, b) => size(b) - size(a));
+  const { before, after, inputs, stages, candidates, standings, metrics, tolerances } = comparison;
   const regressions = metrics.filter(({ regression }) => regression);
+  const others = metrics.filter(({ regression }) => !regression);
   const requests = stages.flatMap(({ stage, changed, candidate, differences }) => [
     `${stage}: ${formatNumber(changed)} changed${differences.length > 0 ? `, such as that of ${candidate}` : ''}`,
     ...some(differences.map(formatDifference), 4).map((line) => `  ${line}`),
@@ -37,8 +44,8 @@ export function formatComparison(comparison: Comparison): string {
       ),
       ...standings.map(({ candidate, from, to }) => `${candidate}: ${from} → ${to}`),
     ]),
-    ...section('Metrics', metrics.filter(({ regression }) => !regression).map(formatChange)),
-    ...section('Regressions', regressions.map(formatChange)),
+    ...changeSection('Metrics', others),
+    ...changeSection('Regressions', regressions),
   ];
   const checked =
     Object.keys(tolerances).length > 0 ? `${counted(regressions.length, 'regression')}.` : 'No tolerance is declared.';

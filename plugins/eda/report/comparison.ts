@@ -184,16 +184,17 @@ function metricChanges(
     return pairs.flatMap(([was, now]): MetricChange[] => {
       const [from, to] = [reported(before.get(label)?.metric(was)), reported(after.get(label)?.metric(now))];
       if (from?.value === to?.value && from?.unit === to?.unit) return [];
-      const change = { candidate: now.name, metric: label, from, to, tolerance };
+      const changed = (trend: MetricChange['trend'], regression: boolean, share?: number): MetricChange[] => [
+        { candidate: now.name, metric: label, from, to, tolerance, share, trend, regression },
+      ];
       const [start, end] = [exact(from), exact(to)];
       // A value that is lost cannot be shown to keep its tolerance.
-      if (!start || !end)
-        return [{ ...change, trend: 'changed', regression: allowed !== undefined && from !== undefined }];
+      if (!start || !end) return changed('changed', allowed !== undefined && from !== undefined);
       const step = end.sub(start);
       if (step.equals(0)) return [];
       const trend = !better ? 'changed' : step.gt(0) === (better === 'higher') ? 'better' : 'worse';
       const regression = allowed !== undefined && trend !== 'better' && step.abs().gt(allowed(start));
-      return [{ ...change, share: start.equals(0) ? undefined : step.div(start.abs()).valueOf(), trend, regression }];
+      return changed(trend, regression, start.equals(0) ? undefined : step.div(start.abs()).valueOf());
     });
   });
 }

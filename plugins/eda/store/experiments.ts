@@ -14,6 +14,16 @@ interface Stored {
   state: string;
 }
 
+/** A part of a list. */
+interface Part {
+  offset?: number;
+  limit?: number;
+  newestFirst?: boolean;
+}
+
+/** The index by state answers this alone, without reading a candidate. */
+const IN_STATES = 'candidates WHERE experiment = ? AND state IN (SELECT value FROM json_each(?))';
+
 /** Newest first. */
 export function storedExperiments(database: Database): string[] {
   return database.rows<[string]>('SELECT id FROM experiments ORDER BY seq DESC').flat();
@@ -77,7 +87,8 @@ export class ExperimentRows<Candidate extends Stored> {
   }
 
   get(id: string): Candidate | undefined {
-    return this.select('AND id = ?', id)[0];
+    const row = this.database.row<[string]>('SELECT body FROM candidates WHERE experiment = ? AND id = ?', this.id, id);
+    return row && (JSON.parse(row[0]) as Candidate);
   }
 
   state(id: string): Candidate['state'] | undefined {
@@ -94,17 +105,19 @@ export class ExperimentRows<Candidate extends Stored> {
   }
 
   /** In the order of proposal. */
-  inStates(states: ReadonlyArray<Candidate['state']>, most = -1): Candidate[] {
-    return this.select(
-      'AND state IN (SELECT value FROM json_each(?)) ORDER BY seq LIMIT ?',
-      JSON.stringify(states),
-      most,
-    );
+  inStates(states: ReadonlyArray<Candidate['state']>, { offset = 0, limit = -1, newestFirst }: Part = {}): Candidate[] {
+    const order = `ORDER BY seq ${newestFirst ? 'DESC' : 'ASC'}`;
+    const part = `SELECT seq FROM ${IN_STATES} ${order} LIMIT ? OFFSET ?`;
+    const sql = `SELECT body FROM candidates WHERE seq IN (${part}) ${order}`;
+    const rows = this.database.rows<[string]>(sql, this.id, JSON.stringify(states), limit, offset);
+    return rows.map(([body]) => JSON.parse(body) as Candidate);
   }
 
-  /** Newest first. */
-  latest(most: number): Candidate[] {
-    return this.select('ORDER BY seq DESC LIMIT ?', most);
+  /** How many in these states came after a place in the order of proposal, and the place of the last. */
+  count(states: ReadonlyArray<Candidate['state']>, after = 0): { count: number; last: number } {
+    const sql = `SELECT count(*), ifnull(max(seq), ?) FROM ${IN_STATES} AND seq > ?`;
+    const [count, last] = this.database.row<[number, number]>(sql, after, this.id, JSON.stringify(states), after)!;
+    return { count, last };
   }
 
   counts(): Partial<Record<Candidate['state'], number>> {
@@ -167,10 +180,5 @@ export class ExperimentRows<Candidate extends Stored> {
   private log({ id, state }: Candidate, note: string | undefined): void {
     const at = new Date().toISOString();
     this.database.run('INSERT INTO transitions VALUES (?, ?, ?, ?, ?)', this.id, id, state, at, note ?? null);
-  }
-
-  private select(clauses: string, ...parameters: Array<string | number>): Candidate[] {
-    const sql = `SELECT body FROM candidates WHERE experiment = ? ${clauses}`;
-    return this.database.rows<[string]>(sql, this.id, ...parameters).map(([body]) => JSON.parse(body) as Candidate);
   }
 }

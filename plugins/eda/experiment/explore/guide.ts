@@ -14,6 +14,8 @@ const LEAST_OBSERVATIONS = 4;
 /** A surrogate's cost grows with the cube of this. */
 const MOST_OBSERVATIONS = 200;
 const MOST_UNDER_WAY = 500;
+/** Trials that a batch is chosen by, so that it costs no more late in a long search. */
+const MOST_RECALLED = 2_000;
 /** No candidate is written off on a surrogate's word alone. */
 const LEAST_CHANCE = 0.01;
 const HOPED_DEVIATIONS = 2;
@@ -24,6 +26,8 @@ const LOGISTIC_SLOPE = 1.702;
 export class Guide {
   private readonly goals: Array<{ expression: Expression; sign: number }>;
   private readonly surrogates = new Map<string, Surrogate>();
+  /** Trials that have been off the front once, and so for good. */
+  private readonly beaten = new WeakSet<Trial>();
   private readonly values = new WeakMap<Evaluation, Array<number | undefined>>();
 
   constructor(
@@ -40,18 +44,22 @@ export class Guide {
 
   /** Of those that came through every stage. */
   front(trials: readonly Trial[]): Trial[] {
-    const done = trials.filter(
-      (trial) => trial.isViable && trial.rung === this.rungs.length - 1 && !this.valuesOf(trial).includes(undefined),
-    );
-    return nonDominated(done.map((trial) => this.valuesOf(trial) as number[])).map((index) => done[index]!);
+    const done = trials
+      .filter((trial) => !this.beaten.has(trial) && trial.isViable && trial.rung === this.rungs.length - 1)
+      .filter((trial) => !this.valuesOf(trial).includes(undefined));
+    const best = nonDominated(done.map((trial) => this.valuesOf(trial) as number[])).map((index) => done[index]!);
+    const kept = new Set(best);
+    for (const trial of done) if (!kept.has(trial)) this.beaten.add(trial);
+    return best;
   }
 
   /** `waiting`, with the `count` that are best sent to `rung` together first. */
   rank(waiting: readonly Trial[], trials: readonly Trial[], rung: number, count: number): Trial[] {
     const top = this.rungs.length - 1;
     const front = new Set(this.front(trials));
-    const tried = [...trials.filter((trial) => trial.rung >= rung && !front.has(trial)), ...front];
-    const underWay = tried.filter((trial) => trial.isViable && trial.rung < top).slice(-MOST_UNDER_WAY);
+    const sent = [...trials.filter((trial) => trial.rung >= rung && !front.has(trial)), ...front];
+    const tried = sent.slice(-MOST_RECALLED);
+    const underWay = sent.filter((trial) => trial.isViable && trial.rung < top).slice(-MOST_UNDER_WAY);
     const asked = [...waiting, ...underWay];
     const all = [...asked, ...tried];
     const { features, rows } = describe(
@@ -67,7 +75,8 @@ export class Guide {
       const seen = [...observed.keys()].filter((index) => observed[index] !== undefined);
       const used = seen.slice(-MOST_OBSERVATIONS);
       const [known, values] = [used.map((index) => rows[asked.length + index]!), used.map((index) => observed[index]!)];
-      return surrogate.predict(features, known, values, rows.slice(0, asked.length), seen.length);
+      const count = seen.length + sent.length - tried.length;
+      return surrogate.predict(features, known, values, rows.slice(0, asked.length), count);
     };
 
     // An objective of which too little is known has no say yet.

@@ -91,10 +91,16 @@ function levelsOf(front: readonly Vector[], prospects: readonly Prospect[], rand
 
 /** Each probe is one place in a table of all levels for each objective. */
 function probesOf(front: readonly Vector[], levels: readonly Vector[], random: Random): Int32Array {
+  // Of each point, the first level that it reaches on each axis. However long the front, few of these differ and matter.
+  const reached = front
+    .map((point) => levels.map((values, axis) => values.findIndex((value) => point[axis]! <= value)))
+    .filter((corner) => !corner.includes(-1));
+  const distinct = [...new Map(reached.map((corner) => [corner.join(), corner])).values()];
+  const corners = nonDominated(distinct).map((index) => distinct[index]!);
   const probes: number[] = [];
   for (let draw = 0; draw < MOST_DRAWS && probes.length < PROBES * levels.length; draw++) {
     const probe = levels.map(() => random.below(LEVELS));
-    const isDominated = front.some((point) => probe.every((level, axis) => point[axis]! <= levels[axis]![level]!));
+    const isDominated = corners.some((corner) => probe.every((level, axis) => corner[axis]! <= level));
     if (!isDominated) probes.push(...probe.map((level, axis) => axis * LEVELS + level));
   }
   return Int32Array.from(probes);

@@ -42,6 +42,8 @@ export class Searcher implements Chooser {
   private readonly trials = new Map<string, Trial>();
   private readonly ruledOut = new Set<string>();
   private readonly warnedOf = new Set<string>();
+  /** By stage. Once a stage has a return, its failures no longer count. */
+  private readonly setupFailures = new Map<string, number>();
   private pool: Trial[] = [];
   private halt?: string;
   private foundNone = false;
@@ -177,13 +179,14 @@ export class Searcher implements Chooser {
       this.allowance.charge(trial.evaluation);
       const accident = outcomesOf(trial).find((outcome) => ACCIDENTS.includes(outcome));
       if (accident) this.halt ??= `a request ended as ${accident}`;
+      for (const [stage, { outcome }] of Object.entries(trial.evaluation.results)) {
+        const count = (this.setupFailures.get(stage) ?? 0) + Number(outcome === 'setup-failure');
+        this.setupFailures.set(stage, isReturn(outcome) ? -Infinity : count);
+      }
     }
     // A missing tool or a stale view would fail all the rest in the same way.
-    for (const stage of this.rungs[rung]!.own) {
-      const outcomes = [...this.trials.values()].flatMap(({ evaluation }) => evaluation.results[stage]?.outcome ?? []);
-      if (outcomes.filter((outcome) => outcome === 'setup-failure').length >= HOPELESS && !outcomes.some(isReturn))
-        this.halt ??= `${stage} cannot be set up`;
-    }
+    const hopeless = this.rungs[rung]!.own.find((stage) => (this.setupFailures.get(stage) ?? 0) >= HOPELESS);
+    if (hopeless) this.halt ??= `${hopeless} cannot be set up`;
     this.hooks.onBatch?.(this.report());
   }
 
