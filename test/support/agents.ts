@@ -5,7 +5,7 @@ import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/cli
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { onTestFinished } from 'vitest';
 import { livingProcesses } from '../../plugins/eda/backends/runner/processes.js';
-import { until } from './processes.js';
+import { commandLine, until } from './processes.js';
 import { cleanEnv, command, study, type Workspace } from './workspace.js';
 
 function folderOf(pid: number) {
@@ -16,15 +16,36 @@ function folderOf(pid: number) {
   }
 }
 
-export function untilIdle(ws: Workspace) {
-  return until(() => livingProcesses().every(({ pid }) => folderOf(pid) !== ws.root));
+function processesIn(ws: Workspace) {
+  return livingProcesses().flatMap(({ pid }) => (folderOf(pid) === ws.root ? pid : []));
 }
 
-/** Like `study`, but it is removed only once its detached worker has ended. */
-export function servedStudy(...given: Parameters<typeof study>) {
-  const ws = study(...given);
-  onTestFinished(() => untilIdle(ws));
+export function untilIdle(ws: Workspace) {
+  return until(() => processesIn(ws).length === 0);
+}
+
+/** Stops the workspace's detached workers when the test ends, and removes it only once they are gone. */
+export function endingWorkers(ws: Workspace) {
+  const stopped = new Set<number>();
+  onTestFinished(async () => {
+    await until(() => {
+      const pids = processesIn(ws);
+      for (const pid of pids.filter((one) => !stopped.has(one) && / experiment work \S+$/.test(commandLine(one)))) {
+        stopped.add(pid);
+        try {
+          process.kill(pid);
+        } catch {
+          // It has ended by itself.
+        }
+      }
+      return pids.length === 0;
+    });
+  });
   return ws;
+}
+
+export function servedStudy(...given: Parameters<typeof study>) {
+  return endingWorkers(study(...given));
 }
 
 /** The official client. `call` gives a tool's structured reply. */
