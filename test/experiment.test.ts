@@ -1,10 +1,12 @@
 import { readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { beforeEach, expect, test } from 'vitest';
+import { endingWorkers } from './support/agents.js';
 import { create, DESIGN, evaluate, idsOf, MEASURE, open, sized, sizeStudy } from './support/experiments.js';
 import { ask, commands, storedRecords } from './support/faults.js';
 import { requires, temporaryFolder, writeFiles } from './support/system.js';
-import { study } from './support/workspace.js';
+import { cleanEnv, command, study } from './support/workspace.js';
 
 beforeEach((context) => requires(context, 'bwrap'));
 
@@ -258,6 +260,7 @@ test('promotion, the front, and a budget that ends the experiment', async () => 
 
   const last = await evaluate(experiment, { patch: sized(11), stage: 'measure' }, { patch: sized(12) });
   expect(last.map(({ state }) => state)).toEqual(['evaluated', 'timed_out']);
+  expect(last[1]!.reason).toMatch(/the attempts budget is spent$/);
   const refused = { state: 'BUDGET_EXHAUSTED', candidates: [{ refused: { code: 'budget-exhausted' } }] };
   expect(await experiment.submit({ patch: sized(1) })).toMatchObject(refused);
   expect(await experiment.select(two)).toMatchObject({ outcome: 'selected', state: 'BUDGET_EXHAUSTED' });
@@ -287,7 +290,7 @@ test('cancelling stops a tool once no candidate needs it, and closing leaves wor
 });
 
 test('the command creates, submits, waits and selects, and work goes on between its runs', async () => {
-  const workspace = sizeStudy({ baseline: { n: 1 } });
+  const workspace = endingWorkers(sizeStudy({ baseline: { n: 1 } }));
   workspace.write({ 'smaller.diff': DIFF });
   const { experiment } = await ask(workspace, 'experiment', 'create', 's', '--file', 'rtl/*.txt', '--attempts', '5');
   const run = (name: string, ...args: string[]) => ask(workspace, 'experiment', name, experiment, ...args);
@@ -299,4 +302,47 @@ test('the command creates, submits, waits and selects, and work goes on between 
   expect(await run('commit')).toMatchObject({ exitCode: 2, refused: { code: 'git' }, budget: [{ left: 3 }] });
   await expect.poll(() => run('remove'), { timeout: 60_000 }).toMatchObject({ removed: experiment });
   expect([readdirSync(workspace.path('.nx-eda/experiments')), storedRecords(workspace).length]).toEqual([[], 2]);
+});
+
+test('the command reads a diff from a pipe, promotes, and refuses in whole sentences', async () => {
+  const workspace = sizeStudy({ baseline: { n: 1 } }, { check: CHECK });
+  const { id } = await create(workspace, {}, 'none');
+  const script = `"$@" experiment submit ${id} --stage measure --wait --json --patch <(printf %b "$DIFF")`;
+  const piped = (diff: string) =>
+    execa('bash', ['-c', script, 'bash', process.execPath, command], {
+      cwd: workspace.root,
+      env: cleanEnv({ DIFF: diff }),
+      extendEnv: false,
+      reject: false,
+    });
+  const [candidate] = JSON.parse((await piped(DIFF)).stdout).candidates;
+  expect(candidate.metrics['measure.size'].value).toBe(4);
+  expect((await piped(DIFF.replace('+4', '+4\\xe9'))).stderr).toContain('the diff is not UTF-8 text');
+
+  const run = (name: string, ...args: string[]) => workspace.cli('experiment', name, id, ...args);
+  expect((await run('promote', candidate.id, '--wait')).stdout).toMatch(/evaluated +n=1 +rtl\/design.txt\n/);
+  expect((await run('query', '--sort', 'measure.sise')).stderr).toMatch(/"\? Accepted: .*\w\.$/);
+  for (const limit of ['few', '-1'])
+    expect(await run('wait', `--limit=${limit}`)).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining('whole numbers from 0'),
+    });
+});
+
+test('pages follow the order of proposal across states, and the most candidates holds across processes', async () => {
+  const workspace = sizeStudy({ parameters: { n: { range: [1, 9] } } });
+  const experiment = await create(workspace, { policy: { candidates: 6 } }, 'none');
+  const submit = (...all: number[]) => experiment.submit(all.map((n) => ({ parameters: { n } })));
+  const ids = idsOf(await submit(5, 4, 3, 2, 1));
+  await experiment.cancel([ids[1]!, ids[3]!]);
+  const page = async (query: object) => {
+    const { total, next, candidates } = await experiment.query({ limit: 2, ...query });
+    return [total, next, candidates.map(({ parameters }) => parameters.n)];
+  };
+  expect(await page({ offset: 1 })).toEqual([5, 3, [4, 3]]);
+  expect(await page({ offset: 3, descending: true })).toEqual([5, undefined, [4, 5]]);
+  expect(await page({ states: ['validated'] })).toEqual([3, 2, [5, 3]]);
+
+  await workspace.cli('experiment', 'submit', experiment.id, '--set', 'n=6', '--wait');
+  expect((await submit(7)).candidates).toMatchObject([{ refused: { code: 'policy' } }]);
 });

@@ -45,7 +45,7 @@ test('an agent learns what is legal, what it costs and why a candidate failed', 
   expect((await call('plan', { experiment, proposals: [point(2)] })).stages.sim.run).toBeGreaterThanOrEqual(1);
 
   const { ids } = await call('submit', { experiment, proposals: [{ ...point(2), fidelity: 'F0' }] });
-  expect((await settle({ experiment, candidates: ids })).candidates).toMatchObject([{ feasible: true }]);
+  expect((await settle({ experiment, candidates: [null, ...ids] })).candidates).toMatchObject([{ feasible: true }]);
   await call('resubmit', { experiment, candidates: ids, stage: 'sim' });
   expect(await settle({ experiment })).toMatchObject({ budget: attemptsLeft(18) });
 

@@ -72,6 +72,7 @@ with AgentRuntime() as runtime:
 
 const TCL = `
 package require agent_runtime
+agent_runtime start -study s -budget_time 1h
 set exp [agent_runtime start -study s -files price.txt -budget_steps 10 -budget_time 3600]
 try {agent_runtime submit -exp $exp -parameters {n 99}} trap NX_EDA {_ options} {
     set accepted [lindex [dict get $options -errorcode] 2]

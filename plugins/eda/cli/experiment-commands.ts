@@ -40,9 +40,11 @@ function parametersOf(set: string[]): Record<string, string> {
 }
 
 async function readDiff(path: string): Promise<string> {
-  if (path === '-') return text(process.stdin);
-  const isPipe = statSync(path, { throwIfNoEntry: false })?.isFIFO();
-  return isPipe ? text(createReadStream(path)) : readUserFile(path, path, LIMITS.csvBytes);
+  const isStream = path === '-' || statSync(path, { throwIfNoEntry: false })?.isFIFO();
+  if (!isStream) return readUserFile(path, path, LIMITS.csvBytes);
+  const diff = await text(path === '-' ? process.stdin : createReadStream(path));
+  if (/[\0\uFFFD]/u.test(diff)) throw new UserError(`--patch ${path}: the diff is not UTF-8 text`);
+  return diff;
 }
 
 async function proposalsOf({ set = [], patch, proposals, stage, fidelity }: ProposalFlags): Promise<api.Proposal[]> {

@@ -8,7 +8,7 @@ import { permittedPath, textOf } from './patch.js';
 import { find } from './query.js';
 import { rebase } from './rebase.js';
 import { Refusal, some } from './refusal.js';
-import { PAGE, pageOf, viewsOf } from './results.js';
+import { checkPaging, pageOf, viewsOf } from './results.js';
 import { frontOf, select } from './select.js';
 import type * as api from './types.js';
 import { POLL_MS, work } from './worker.js';
@@ -99,11 +99,12 @@ export class OpenExperiment implements api.Experiment {
     return this.submitting(async () => [await rebase(this.bases, this.dossier.chosen(candidate))]);
   }
 
-  wait({ candidates, timeoutMs = Infinity, limit = PAGE, signal }: api.WaitOptions = {}): Promise<api.Progress> {
+  wait({ candidates, timeoutMs = Infinity, limit: most, signal }: api.WaitOptions = {}): Promise<api.Progress> {
     return this.call(async () => {
       const { dossier } = this;
       const { rows } = dossier;
       if (!(timeoutMs >= 0)) throw new Refusal('invalid', `a wait cannot last ${timeoutMs} ms`, 'a time from 0');
+      const { limit } = checkPaging({ limit: most });
       const until = Date.now() + timeoutMs;
       // A result is not whole without the baseline's.
       const named = candidates?.map((id) => dossier.candidate(id)).flatMap(({ id, baseline }) => [id, baseline ?? id]);

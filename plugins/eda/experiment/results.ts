@@ -7,7 +7,7 @@ import type { Dossier, StoredCandidate } from './dossier.js';
 import { Refusal } from './refusal.js';
 import type { CandidateView, Measured, Page, Paging } from './types.js';
 
-export const PAGE = 20;
+const PAGE = 20;
 
 /** Each request with its stage, in the order of the stages. */
 export function requestsOf({ results }: Pick<StoredCandidate, 'results'>): Array<[string, RequestResult]> {
