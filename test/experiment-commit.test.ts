@@ -242,11 +242,11 @@ test('killed at any boundary of reserve, snapshot, execute and verify, a candida
 test('killed at any boundary of select and commit, the branch and its work tree agree, and it is committed once', async () => {
   const workspace = inGit(sizeStudy());
   for (const [index, at] of boundaries(3).entries()) {
-    const { experiment } = await selected(workspace, sized(20 + index));
+    const { experiment } = await selected(workspace, sized(20 - index));
     expect((await killed(workspace, at, 'commit', experiment.id)).signal, at).toBe('SIGKILL');
     const hasMoved = at.endsWith('3');
     expect(git(workspace, 'status', '--porcelain'), at).toBe('');
-    expect(workspace.read(FILE).startsWith(`${20 + index}`), at).toBe(hasMoved);
+    expect(workspace.read(FILE).startsWith(`${20 - index}`), at).toBe(hasMoved);
     expect((await experiment.commit()).outcome, at).toBe(hasMoved ? 'already-committed' : 'committed');
     expect(git(workspace, 'rev-list', '--count', 'main'), at).toBe(`${index + 2}`);
   }
