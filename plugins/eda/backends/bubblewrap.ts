@@ -10,7 +10,33 @@ const ISOLATION = [
   ['--uid', '1000', '--gid', '1000', '--cap-drop', 'ALL', '--hostname', 'localhost'],
   ['--die-with-parent', '--new-session', '--as-pid-1', '--clearenv'],
 ].flat();
-const KERNEL_FOLDERS = ['--proc', '/proc', '--dev', '/dev'];
+
+/** Where a berth keeps its devices. Over /dev they would hide a workspace in /dev/shm. */
+const BERTH_DEVICES = '/sys';
+
+/** A berth is a private network and a set of devices, in which one sandbox after another starts. */
+export const BERTH = [
+  ['--unshare-user', '--unshare-net', '--uid', '1000', '--gid', '1000', '--cap-drop', 'ALL'],
+  ['--dev-bind', '/', '/', '--dev', BERTH_DEVICES],
+].flat();
+
+/** How a sandbox gets its network and devices, by where it starts. */
+const SURROUNDINGS = {
+  host: ['--unshare-net', '--dev', '/dev'],
+  berth: ['--dev-bind', BERTH_DEVICES, '/dev'],
+  relay: ['--dev', '/dev'],
+};
+
+export type Place = keyof typeof SURROUNDINGS;
+
+function confinement(root: string, place: Place): string[] {
+  return [...ISOLATION, '--ro-bind', root, '/', '--proc', '/proc', ...SURROUNDINGS[place]];
+}
+
+/** The arguments of a sandbox that does nothing, and fails where a job's would. */
+export function trial(place: Place): string[] {
+  return [...confinement('/', place), '/bin/sh', '-c', ':'];
+}
 
 export function findProgram(name: string, path: string | undefined): string | undefined {
   const folders = (path ?? '').split(delimiter).filter(Boolean);
@@ -30,8 +56,7 @@ export function bubblewrap(): string {
 export function sandboxProblem(env: NodeJS.ProcessEnv): string | undefined {
   const program = findProgram('bwrap', env.PATH);
   if (!program) return 'bubblewrap is not installed: run `sudo apt-get install bubblewrap` (or `dnf install`)';
-  const args = [...ISOLATION, '--unshare-net', '--ro-bind', '/', '/', ...KERNEL_FOLDERS, '/bin/sh', '-c', ':'];
-  const { status, stderr, error } = spawnSync(program, args, { env: {}, encoding: 'utf8', timeout: 30_000 });
+  const { status, stderr, error } = spawnSync(program, trial('host'), { env: {}, encoding: 'utf8', timeout: 30_000 });
   if (status === 0) return undefined;
   return `bubblewrap is denied here (${error?.message ?? (stderr.trim().split('\n')[0] || 'it failed')}): ${remedy()}`;
 }
@@ -47,12 +72,10 @@ function remedy(): string {
   return `allow user namespaces with \`sudo sysctl ${setting}\``;
 }
 
-/** A job's sandbox, but for its network. */
-export function sandboxOptions(job: PlainJob, root: string, mounts: ImageLayout['mounts']): string[] {
+export function sandboxOptions(job: PlainJob, place: Place, root: string, mounts: ImageLayout['mounts']): string[] {
   const tmp = `${job.folder}/tmp`;
   return [
-    ...ISOLATION,
-    ['--ro-bind', root, '/', ...KERNEL_FOLDERS],
+    confinement(root, place),
     ['--bind', `${job.folder}/work`, '/work', '--bind', tmp, '/tmp', '--bind', tmp, '/dev/shm'],
     ['--remount-ro', '/dev'],
     ...mounts.flatMap(({ host, at }) => ['--ro-bind', host, at]),

@@ -259,6 +259,29 @@ describe('the sandbox', () => {
     expect([cause, log]).toEqual([{ kind: 'infrastructure', detail: expect.stringContaining('absent') }, '']);
   });
 
+  test('takes over the network of the job before, unless that one used it', async () => {
+    const look = async (script = '') => (await run(`readlink /proc/self/ns/net; ls /dev/pts; ${script}`)).log;
+    const first = await look();
+    expect(first).not.toContain(readlinkSync('/proc/self/ns/net'));
+    expect(await look('{ : >/dev/tcp/127.0.0.1/1; } 2>/dev/null')).toBe(first);
+    expect((await run('grep lo: /proc/net/dev')).log).toMatch(/lo:( +0)+\n/);
+  });
+
+  test('runs in a folder below /dev/shm', async () => {
+    const folder = mkdtempSync('/dev/shm/nx-eda-');
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    expect((await run('ls -A /dev/shm; echo ran', { folder: `${folder}/job` })).log).toBe('ran\n');
+  });
+
+  test('has a network of its own also where no sandbox may start inside another', async () => {
+    const bwrap = `#!/bin/sh\ncase "$*" in *"--dev /sys"*) exit 1;; esac\nexec /usr/bin/bwrap "$@"`;
+    const plain = new LocalBackend({ env: { PATH: temporaryFolder({ bwrap }) } });
+    onTestFinished(() => plain.close());
+    const job = jobOf('echo >/dev/null && readlink /proc/self/ns/net');
+    expect((await plain.run(job, { signal: new AbortController().signal })).cause).toEqual(SUCCESS);
+    expect(readFileSync(`${job.folder}/log`, 'utf8')).not.toContain(readlinkSync('/proc/self/ns/net'));
+  });
+
   test('says why it is unavailable, and how to mend that', () => {
     const denied = temporaryFolder({ bwrap: '#!/bin/sh\necho "bwrap: No permissions" >&2; exit 1' });
     expect(sandboxProblem(process.env)).toBeUndefined();

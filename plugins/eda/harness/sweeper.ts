@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { removeFolder } from './collect.js';
 
-const GATHER_MS = 200;
+const GATHER_MS = 1_000;
 
 /** Removes the folders of recorded attempts in batches, beside the run: freeing a folder can block for milliseconds. */
 export class Sweeper {

@@ -96,6 +96,11 @@ export function isMarked(pid: number, mark: number): boolean {
   return Number(/^Max file locks +(\d+)/m.exec(read(pid, 'limits'))?.[1]) === mark;
 }
 
+/** Of the loopback interface in a process's network. True too where the process has gone. */
+export function hasCarriedPackets(pid: number): boolean {
+  return !/^ *lo:( +0)+$/m.test(read(pid, 'net/dev'));
+}
+
 /** A file that the caller left open, as `flock` and `make` do, would reach every tool, through the sandbox too. */
 export function closeInheritedFiles(): void {
   for (const descriptor of readdirSync('/proc/self/fd').map(Number)) {

@@ -1,19 +1,12 @@
 import { bubblewrap, sandboxOptions } from '../bubblewrap.js';
 import type { ImageLayout } from '../image.js';
+import { giveBack, takeBerth, type Berth } from './berths.js';
 import type { PlainJob } from './job.js';
 import { KILL_WAIT_MS, descendants, kill, livingProcesses, type Process } from './processes.js';
 import { openRelay } from './relay.js';
-import { Shell } from './shell.js';
 import { hasEnded, supervised, type Supervised } from './supervisor.js';
 
 const KILL_EVERY_MS = 50;
-
-const idle: Shell[] = [];
-
-async function takeShell(): Promise<Shell> {
-  for (let shell; (shell = idle.pop()); shell.pipe.discard()) if (shell.alive) return shell;
-  return Shell.start();
-}
 
 export async function startSandboxed(
   job: PlainJob,
@@ -23,10 +16,9 @@ export async function startSandboxed(
 ): Promise<Supervised> {
   const program = bubblewrap();
   const relay = job.licenseServers.length > 0 ? await openRelay(job, root) : undefined;
-  const shell = relay?.shell ?? (await takeShell());
-  const options = sandboxOptions(job, root, relay ? [...mounts, relay.hosts] : mounts);
-  // A relay's shell is in a network of its own already.
-  if (!relay) options.push('--unshare-net');
+  const berth: Berth = relay ? { shell: relay.shell, place: 'relay' } : await takeBerth();
+  const { shell } = berth;
+  const options = sandboxOptions(job, berth.place, root, relay ? [...mounts, relay.hosts] : mounts);
   shell.hold(true);
   const flow = shell.pipe.open(output);
   const exited = shell.run(program, options, supervised(job.command));
@@ -51,13 +43,7 @@ export async function startSandboxed(
     const drained = await flow.drain(gaveUp ? 0 : KILL_WAIT_MS);
     const report = shell.said;
     relay?.close();
-    if (!relay && drained && hasEnded(report)) {
-      shell.hold(false);
-      idle.push(shell);
-    } else {
-      shell.end();
-      shell.pipe.discard();
-    }
+    giveBack(berth, drained && hasEnded(report));
     return { confirmed: drained && !gaveUp, report, status: code === undefined ? 'killed' : `code ${code}` };
   });
   return { report: () => shell.said, members, kill: () => killMembers(performance.now() + KILL_WAIT_MS), ended };
