@@ -3,8 +3,8 @@ import { createReadStream, createWriteStream, mkdirSync, readFileSync, readdirSy
 import { rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import type { Digests } from './digests.js';
-import { sha256, type Digest } from './hash.js';
+import { SMALL_BYTES, type Digests } from './digests.js';
+import { hashFile, sha256, type Digest } from './hash.js';
 
 export interface Blob {
   digest: Digest;
@@ -17,8 +17,20 @@ export const FIXED_TIME = 946_684_800;
 const IN_MEMORY_BYTES = 1 << 20;
 const EMPTY = sha256('');
 
+function unlessMissing<Value>(read: () => Value): Value | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (!/^(ENOENT|EISDIR)$/.test(String((error as NodeJS.ErrnoException).code))) throw error;
+    return undefined;
+  }
+}
+
 /** Files named by the digest of their content. Each appears whole or not at all. */
 export class Blobs {
+  /** Most tools leave an empty log. */
+  private hasEmpty = false;
+
   constructor(
     readonly folder: string,
     private readonly digests: Digests,
@@ -30,13 +42,16 @@ export class Blobs {
     return `${this.folder}/${digest.slice(0, 2)}/${digest}`;
   }
 
-  /** True only if the file is there and still has this digest. */
-  has(digest: Digest): boolean {
+  /** True only if the file is there and still has this digest. Its `size`, where known, saves a system call. */
+  has(digest: Digest, size?: number): boolean {
     this.onUse?.(digest);
+    if (digest === EMPTY && this.hasEmpty) return true;
     const path = this.path(digest);
+    if (size && size <= SMALL_BYTES) return unlessMissing(() => hashFile(path, size).digest) === digest;
     const stats = statSync(path, { throwIfNoEntry: false });
-    if (!stats?.isFile()) return false;
-    return stats.size === 0 ? digest === EMPTY : this.digests.file(path, stats).digest === digest;
+    const isIntact = stats?.isFile() === true && this.digests.file(path, stats).digest === digest;
+    this.hasEmpty ||= isIntact && digest === EMPTY;
+    return isIntact;
   }
 
   read(digest: Digest): Buffer {

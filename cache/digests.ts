@@ -39,7 +39,7 @@ export interface Tree {
 /** A write within one tick of the file system's clock can leave a stamp as it was. FAT and some NFS tick in 2 s. */
 const RACY_MS = 2_000;
 /** Hashing a file this small costs no more than looking up its stamp. */
-const SMALL_BYTES = 16_384;
+export const SMALL_BYTES = 16_384;
 
 export function describeFile({ digest, executable }: FileEntry): string {
   return executable ? `${digest}+x` : digest;

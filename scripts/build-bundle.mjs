@@ -5,10 +5,17 @@ import { build } from 'rolldown';
 
 const FOLDER = 'dist/bundle';
 const BUNDLED =
-  /^(zod|yaml|jsep|fraction\.js|fastest-levenshtein|commander|unbash|jsonc-parser|es-module-lexer|fast-(string|wrap)-[a-z-]+)(\/|$)/;
+  /^(zod|yaml|jsep|fraction\.js|fastest-levenshtein|commander|unbash|jsonc-parser|es-module-lexer|pure-rand|fast-(string|wrap)-[a-z-]+)(\/|$)/;
+
+/** Each joins the chunks that hold these modules with all that they import, less what an earlier one has. */
+const JOINED = {
+  text: /eda\/(report\/text|harness\/version)\.js$/,
+  study: /eda\/(library\/studies|harness\/declared|harness\/selection)\.js$/,
+  screen: /eda\/(library\/screen|report\/(shortlist|causes))\.js$/,
+};
 
 const wrappers = readdirSync('dist/tools/wrappers').filter((name) => name.endsWith('.js'));
-const { output } = await build({
+const options = {
   input: {
     index: 'dist/plugins/eda/index.js',
     cli: 'dist/plugins/eda/cli/main.js',
@@ -31,7 +38,22 @@ const { output } = await build({
           : code.replaceAll('import.meta.url', `import.meta.resolve(${JSON.stringify(`./${relative(FOLDER, id)}`)})`),
     },
   ],
-  output: { dir: FOLDER, format: 'esm', comments: false, chunkFileNames: '[name]-[hash].js' },
+};
+const format = { dir: FOLDER, format: 'esm', comments: false, chunkFileNames: '[name]-[hash].js' };
+
+// Left alone, the bundler makes a chunk for each set of entry points that share a module: sixty for one command.
+const { output: apart } = await build({ ...options, output: format, write: false });
+const groups = Object.entries(JOINED).map(([name, pattern], index) => {
+  const chunks = new Set(apart.filter(({ moduleIds }) => moduleIds.some((id) => pattern.test(id))));
+  for (const { imports } of chunks) for (const chunk of apart) if (imports.includes(chunk.fileName)) chunks.add(chunk);
+  const modules = new Set([...chunks].flatMap(({ moduleIds }) => moduleIds));
+  return { name, test: (id) => modules.has(id), priority: -index };
+});
+const codeSplitting = { groups, includeDependenciesRecursively: false };
+const { output } = await build({
+  ...options,
+  preserveEntrySignatures: 'allow-extension',
+  output: { ...format, codeSplitting },
 });
 
 const current = new Set(output.map(({ fileName }) => fileName));

@@ -1,5 +1,6 @@
 import { WHOLE_STUDY } from '../store/ledger.js';
 import { ratesOf, type Budget, type Lease } from './budget.js';
+import { Chains } from './chains.js';
 import type { Draft } from './draft.js';
 import type { Session } from './session.js';
 import type { Prepared } from './prepared.js';
@@ -34,6 +35,8 @@ export type Decision =
   | { kind: 'interrupted' };
 
 interface Waiting extends Ticket {
+  /** How long it and all that waits for it should take. */
+  chainMs: number;
   resolve(decision: Decision): void;
   reject(error: unknown): void;
 }
@@ -45,12 +48,18 @@ const POLL_MS = 50;
 export class Admission {
   /** Those that may still ask for attempts, where attempts are budgeted. */
   private readonly turns = new Set<Turn>();
-  private waiting: Waiting[] = [];
+  private readonly waiting: Waiting[] = [];
   /** By back end. */
   private readonly freeSlots: Record<string, number>;
+  private readonly chains: Chains;
+  /** Negative where the first is to start first. */
+  private readonly order: (a: Waiting, b: Waiting) => number;
+  private isSorted = true;
   private scheduled = false;
   private timer?: NodeJS.Timeout;
   private waitsForOthers = false;
+  /** Some request has had a limit on its wait, or a signal of its own. */
+  private mayExpire = false;
 
   constructor(
     private readonly session: Session,
@@ -61,6 +70,11 @@ export class Admission {
   ) {
     const { backend, jobs, slurm } = session.site;
     this.freeSlots = backend === 'slurm' ? { local: jobs, slurm: slurm.jobs } : { local: jobs };
+    this.chains = new Chains(session);
+    // What a budget pays for goes in candidate order.
+    this.order = budget
+      ? (a, b) => a.turn.rank - b.turn.rank || b.chainMs - a.chainMs
+      : (a, b) => b.chainMs - a.chainMs || a.turn.rank - b.turn.rank;
     signal.addEventListener('abort', () => this.wake(), { once: true });
   }
 
@@ -80,15 +94,24 @@ export class Admission {
     turn.attempts--;
     if (turn.rank < owner.rank) {
       owner.rank = turn.rank;
-      this.waiting.sort((a, b) => a.turn.rank - b.turn.rank);
+      this.isSorted = false;
     }
     this.wake();
   }
 
   admit(ticket: Ticket): Promise<Decision> {
     return new Promise((resolve, reject) => {
-      const after = this.waiting.findLastIndex(({ turn }) => turn.rank <= ticket.turn.rank);
-      this.waiting.splice(after + 1, 0, { ...ticket, resolve, reject });
+      const { turn, prepared, asked, seen } = ticket;
+      const waiting = { turn, prepared, asked, seen, chainMs: this.chains.remainingMs(asked), resolve, reject };
+      const { signal, limits } = prepared;
+      this.mayExpire ||= (signal ?? limits.deadline ?? limits.queueMs) !== undefined;
+      let [low, high] = [0, this.waiting.length];
+      while (low < high) {
+        const middle = (low + high) >> 1;
+        if (this.order(this.waiting[middle]!, waiting) <= 0) low = middle + 1;
+        else high = middle;
+      }
+      this.waiting.splice(low, 0, waiting);
       this.wake();
     });
   }
@@ -130,10 +153,12 @@ export class Admission {
 
   private pump(checkLimits: boolean): void {
     const blocked = new Set<string>();
-    const decided = new Set<Waiting>();
+    const decided: number[] = [];
     const spokenFor = new Set<string>();
     const backends = Object.keys(this.freeSlots).length;
-    for (const ticket of this.waiting) {
+    if (!this.isSorted) this.waiting.sort(this.order);
+    this.isSorted = true;
+    for (const [place, ticket] of this.waiting.entries()) {
       const { backend } = ticket.asked;
       const free = this.freeSlots[backend] ?? 0;
       const hasSlots = !spokenFor.has(backend) && this.slotsFor(ticket) <= free;
@@ -148,9 +173,9 @@ export class Admission {
       } catch (error) {
         ticket.reject(error);
       }
-      decided.add(ticket);
+      decided.push(place);
     }
-    if (decided.size > 0) this.waiting = this.waiting.filter((ticket) => !decided.has(ticket));
+    for (const place of decided.reverse()) this.waiting.splice(place, 1);
     this.waitsForOthers = blocked.size > 0;
     if (this.waiting.length === 0) {
       clearInterval(this.timer);
@@ -158,7 +183,7 @@ export class Admission {
     } else {
       this.timer ??= setInterval(() => {
         if (this.waitsForOthers) this.recover();
-        this.pump(true);
+        this.pump(this.mayExpire);
       }, POLL_MS);
     }
   }

@@ -5,20 +5,14 @@ import type { Prepared } from './prepared.js';
 /** As much of a record as a run keeps in memory for each request. */
 export interface Answer extends Pick<
   AttemptRecord,
-  | 'id'
-  | 'attempt'
-  | 'outcome'
-  | 'reason'
-  | 'metrics'
-  | 'formal'
-  | 'outputs'
-  | 'reports'
-  | 'log'
-  | 'status'
-  | 'limits'
-  | 'stage'
+  'id' | 'attempt' | 'outcome' | 'reason' | 'metrics' | 'formal' | 'outputs' | 'reports' | 'log' | 'stage'
 > {
-  parser: string;
+  /** The parser's key, where one ran. */
+  parser?: string;
+  /** The attempt's limits, where one of them or a prover's giving up may have decided the outcome. */
+  limits?: AttemptRecord['limits'];
+  /** A limit struck. */
+  wasStopped: boolean;
   /** The first that no parser recognised. */
   warning?: string;
   source?: 'executed' | 'local' | 'remote';
@@ -27,6 +21,7 @@ export interface Answer extends Pick<
 export function answerOf(record: AttemptRecord, source: Answer['source']): Answer {
   const { id, attempt, outcome, reason, metrics, formal, outputs, reports, log, status, limits, stage, versions } =
     record;
+  const wasStopped = status.limit !== undefined;
   return {
     id,
     attempt,
@@ -37,10 +32,10 @@ export function answerOf(record: AttemptRecord, source: Answer['source']): Answe
     outputs,
     reports,
     log,
-    status,
-    limits,
     stage,
-    parser: versions.parser,
+    parser: status.parser === 'not-run' ? undefined : versions.parser,
+    limits: wasStopped || formal ? limits : undefined,
+    wasStopped,
     warning: record.warnings[0],
     source,
   };

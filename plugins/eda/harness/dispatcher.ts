@@ -48,6 +48,7 @@ export class Dispatcher implements Resolver {
   private recovering?: Promise<void>;
   private sharingOnce?: Promise<Sharing | undefined>;
   private sharing?: Sharing;
+  private isOpen = false;
 
   constructor(
     private readonly session: Session,
@@ -88,7 +89,7 @@ export class Dispatcher implements Resolver {
   }
 
   async resolve(prepared: Prepared, turn: Turn, repeat: number, first?: Answer): Promise<Answer | undefined> {
-    this.sharing = await (this.sharingOnce ??= openSharing(this.session, this.control));
+    if (!this.isOpen) await this.open();
     const share = this.sharing?.of(prepared, repeat, first);
     const slot = `${prepared.key}/${repeat}${this.rerun.has(prepared.stage.name) ? '/rerun' : ''}`;
     let answer = await this.once(slot, prepared, turn, repeat, first, share);
@@ -104,7 +105,7 @@ export class Dispatcher implements Resolver {
       );
     }
     if (answer) share?.offer(answer);
-    if (!answer || answer.parser === prepared.parserKey || answer.status.parser === 'not-run') return answer;
+    if (!answer?.parser || answer.parser === prepared.parserKey) return answer;
     const original = this.session.store.records.get(answer.attempt);
     if (!original || !isReparsable(original)) return answer;
     const record = knownReading(this.session, prepared, original) ?? reparse(this.session, prepared, original);
@@ -120,9 +121,14 @@ export class Dispatcher implements Resolver {
     return record === 'look-again' ? undefined : record;
   }
 
+  private async open(): Promise<void> {
+    this.sharing = await (this.sharingOnce ??= openSharing(this.session, this.control));
+    this.isOpen = true;
+  }
+
   private mayEndOtherwise(answer: Answer, prepared: Prepared): boolean {
     if (answer.outcome === 'over-budget') return answer.stage !== prepared.stage.name;
-    if (answer.status.limit) return JSON.stringify(answer.limits) !== JSON.stringify(prepared.limits);
+    if (answer.wasStopped) return JSON.stringify(answer.limits) !== JSON.stringify(prepared.limits);
     return gaveUpUnderOtherLimits(answer, prepared);
   }
 

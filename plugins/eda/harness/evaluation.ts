@@ -5,7 +5,7 @@ import { holds, type Expression } from '../study/expression/compile.js';
 import { ArithmeticError, type Scope } from '../study/expression/term.js';
 import { label, type Candidate } from '../study/space.js';
 import type { Stage } from '../study/stage.js';
-import { pairedMembers } from '../study/study.js';
+import { pairedMembers } from '../study/members.js';
 import type { Point } from '../study/values.js';
 import type { Turn } from './admission.js';
 import type { Answer, Resolver } from './answer.js';

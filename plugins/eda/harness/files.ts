@@ -46,6 +46,7 @@ export class RequestFiles implements Files {
   private readonly aliases: Location[] = [];
   private readonly snapshot: Snapshot;
   private placement: Placement;
+  private byFolder?: Map<string, Mount>;
 
   constructor(
     private readonly sources: FileSources,
@@ -166,7 +167,10 @@ export class RequestFiles implements Files {
       const upstream = alias.upstream && { ...alias.upstream, name: join(alias.upstream.name, below) };
       return { path, host: alias.host && join(alias.host, below), upstream };
     }
-    const mount = this.mounts.find(({ folder }) => isWithin(path, folder));
+    // A mount's folder is `STAGE` or `STAGE/MEMBER`.
+    this.byFolder ??= new Map(this.mounts.map((one) => [one.folder, one]));
+    const [first = '', second] = path.split('/', 2);
+    const mount = this.byFolder.get(first) ?? this.byFolder.get(`${first}/${second}`);
     const upstream = mount && { mount, name: path.slice(mount.folder.length + 1) || '.' };
     return { path, host: this.placement.toHost(path), upstream };
   }

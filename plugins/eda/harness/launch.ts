@@ -172,7 +172,7 @@ async function jobOf(
 /** Makes sure that an intact blob holds the bytes that the key names. */
 async function ingest({ blobs }: Session, { snapshot }: Prepared, path: string, input: Input): Promise<FileEntry> {
   const entry = input.entry ?? snapshot.entry(input.host);
-  if (blobs.has(entry.digest)) return entry;
+  if (blobs.has(entry.digest, entry.size)) return entry;
   if (input.entry)
     throw new StageFailure('setup-failure', `the stored copy of ${path} was damaged during the run. Run again.`);
   const content = snapshot.content(input.host);

@@ -21,12 +21,12 @@ export function blobsOf(record: AttemptRecord): Digest[] {
 }
 
 export function isIntact({ blobs }: Session, record: AttemptRecord): boolean {
-  return blobsOf(record).every((digest) => blobs.has(digest));
+  return filesOf(record).every(({ digest, size }) => blobs.has(digest, size));
 }
 
 /** A prover that gave up may not with more time or memory. */
 export function gaveUpUnderOtherLimits(
-  { formal, limits }: Pick<AttemptRecord, 'formal' | 'limits'>,
+  { formal, limits = {} }: Partial<Pick<AttemptRecord, 'formal' | 'limits'>>,
   prepared: Prepared,
 ): boolean {
   return (

@@ -1,8 +1,7 @@
 import { Readable } from 'node:stream';
 import { digestOf, type Digest } from '../../../cache/hash.js';
 import type { Summary } from '../harness/summary.js';
-import { inChunks } from '../report/replace.js';
-import { summaryJson } from '../report/results.js';
+import type { Bytes } from '../report/results.js';
 import type { Store } from '../store/store.js';
 
 /** Stores what a run found, unless an earlier run found the same. `ofCited` is a digest of `cited`. */
@@ -10,7 +9,7 @@ export async function keepExperiment(
   { history, blobs, owner }: Store,
   summary: Summary,
   cited: ReadonlySet<string>,
-  ofCited: Digest,
+  { json, ofCited }: { json: Bytes; ofCited: Digest },
   whole: boolean,
 ): Promise<void> {
   const { study, experiment: id, stages, candidates, counts } = summary;
@@ -24,7 +23,7 @@ export async function keepExperiment(
   }
   history.put({
     ...(known ?? { findings, id, study, whole, run: owner, ended: new Date().toISOString() }),
-    summary: (await blobs.putStream(Readable.from(inChunks(summaryJson(summary))))).digest,
+    summary: (await blobs.putStream(Readable.from(json.chunks))).digest,
     cited: blobs.put(JSON.stringify([...cited])).digest,
   });
 }

@@ -46,8 +46,8 @@ export function runSelection(
     async (store) => {
       const session = new Session(opened.study, store, workspace, false);
       const run = await runStudy(session, selection, options.signal, options.onProgress).finally(() => session.close());
-      const ofCited = await writeResults(results, run, session.cited, store, part !== 'partial');
-      await keepExperiment(store, run.summary, session.cited, ofCited, selection.whole);
+      const written = await writeResults(results, run, session.cited, store, part !== 'partial');
+      await keepExperiment(store, run.summary, session.cited, written, selection.whole);
       await options.onEnd?.(storeSource(run.summary, session.cited, store), results);
       return run.summary;
     },

@@ -9,7 +9,7 @@ export async function withStore<Result>(
   usedBy?: string,
 ): Promise<Result> {
   try {
-    const store = new Store(workspace.state);
+    const store = new Store(workspace.state, usedBy);
     try {
       return await use(store);
     } finally {

@@ -3,14 +3,14 @@ import { closeSync, lstatSync, mkdirSync, openSync, readSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Blobs } from '../../../cache/blobs.js';
 import { fileStamp } from '../../../cache/digests.js';
-import { hashFile } from '../../../cache/hash.js';
+import { sha256, type Digest } from '../../../cache/hash.js';
 import type { Run } from '../harness/run.js';
 import type { Summary } from '../harness/summary.js';
 import { VERSION } from '../harness/version.js';
 import type { AttemptRecord } from '../store/record.js';
 import type { Store } from '../store/store.js';
 import { syncArtifacts } from './artifacts.js';
-import { replaceFile, writePieces } from './replace.js';
+import { inChunks, replaceIfChanged } from './replace.js';
 import type { ReportSource } from './source.js';
 
 /** The summary as JSON, one candidate a line, in pieces. */
@@ -33,7 +33,8 @@ export function storeSource(summary: Summary, cited: ReadonlySet<string>, { reco
 }
 
 export function logTail(blobs: Blobs, { log }: AttemptRecord, bytes: number): string | undefined {
-  if (!log || !blobs.has(log.digest)) return undefined;
+  if (!log || !blobs.has(log.digest, log.size)) return undefined;
+  if (log.size === 0) return '';
   const tail = Buffer.alloc(Math.min(bytes, log.size));
   const descriptor = openSync(blobs.path(log.digest), 'r');
   try {
@@ -52,54 +53,50 @@ export const REPORTS: Record<string, (source: ReportSource) => Promise<Iterable<
   'report.html': async (source) => [(await import('./html.js')).reportHtml(source)],
 };
 
-function digestOfPieces(pieces: Iterable<string>): string {
-  const running = createHash('sha256');
-  for (const piece of pieces) running.update(piece);
-  return running.digest('hex');
+/** Text as it is written, in pieces that are each worth a write. */
+export interface Bytes {
+  chunks: Buffer[];
+  digest: Digest;
 }
 
-/** Writes a run's build outputs. A file that would not change is neither made again nor touched. Returns the digest of `cited`. */
+function bytesOf(pieces: Iterable<string>): Bytes {
+  const chunks = [...inChunks(pieces)];
+  return { chunks, digest: chunks.reduce((running, chunk) => running.update(chunk), createHash('sha256')).digest('hex') };
+}
+
+/** Writes a run's build outputs. A file that would not change is neither made again nor touched. */
 export async function writeResults(
   folder: string,
   { summary, artifacts }: Run,
   cited: ReadonlySet<string>,
   store: Store,
   whole: boolean,
-): Promise<string> {
+): Promise<{ json: Bytes; ofCited: Digest }> {
   mkdirSync(folder, { recursive: true });
-  syncArtifacts(folder, artifacts, store, whole);
+  const part = `${summary.study}:${summary.search ? 'explore' : whole}`;
+  syncArtifacts(folder, artifacts, store, { whole, name: `artifacts:${part}` });
 
   const stampOf = (path: string): string | undefined => {
     const stats = lstatSync(path, { throwIfNoEntry: false });
     return stats?.isFile() ? fileStamp(stats) : undefined;
   };
-  const write = async (name: string, madeFrom: string, make: () => Promise<() => Iterable<string>>): Promise<void> => {
-    const path = join(folder, name);
-    const memo = `result:${summary.study}:${summary.search ? 'explore' : whole}:${name}`;
+  const write = async (name: string, madeFrom: string, make: () => Promise<Iterable<Buffer>>): Promise<void> => {
+    const [path, memo] = [join(folder, name), `result:${part}:${name}`];
     const stamp = stampOf(path);
     if (stamp && store.memo.get(memo) === `${VERSION} ${madeFrom} ${stamp}`) return;
-    const pieces = await make();
-    if (!stamp || hashFile(path).digest !== digestOfPieces(pieces()))
-      replaceFile(path, folder, (draft) => writePieces(draft, pieces()));
+    replaceIfChanged(path, folder, await make());
     store.memo.set(memo, `${VERSION} ${madeFrom} ${stampOf(path)}`);
   };
 
-  const [ofSummary, ofRecords] = [digestOfPieces(summaryJson(summary)), digestOfPieces([...cited].sort())];
+  const [json, ofCited] = [bytesOf(summaryJson(summary)), sha256([...cited].sort().join(''))];
   const source = storeSource(summary, cited, store);
-  await write(
-    'records.jsonl',
-    ofRecords,
-    async () =>
-      function* () {
-        for (const body of store.records.bodies(cited)) yield `${body}\n`;
-      },
-  );
-  for (const [name, make] of Object.entries(REPORTS)) {
-    await write(name, ofSummary + ofRecords, async () => {
-      const pieces = await make(source);
-      return () => pieces;
-    });
-  }
-  await write('summary.json', ofSummary, async () => () => summaryJson(summary));
-  return ofRecords;
+  await write('records.jsonl', ofCited, async () => inChunks(linesOf(store.records.bodies(cited))));
+  for (const [name, make] of Object.entries(REPORTS))
+    await write(name, json.digest + ofCited, async () => inChunks(await make(source)));
+  await write('summary.json', json.digest, async () => json.chunks);
+  return { json, ofCited };
+}
+
+function* linesOf(texts: Iterable<string>): Generator<string> {
+  for (const text of texts) yield `${text}\n`;
 }

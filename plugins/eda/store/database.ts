@@ -56,7 +56,9 @@ export class Database {
 
   constructor(path: string) {
     this.connection = new Libsql(path);
-    this.connection.exec(`PRAGMA busy_timeout = ${BUSY_MS}; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000`);
+    // Each checkpoint waits for the disk, and no tool starts meanwhile.
+    this.connection.exec(`PRAGMA busy_timeout = ${BUSY_MS}; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -8000;
+      PRAGMA wal_autocheckpoint = 8000`);
     if (this.isLaidOut()) return;
     this.useWriteAheadLog();
     this.transaction(() => {

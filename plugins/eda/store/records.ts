@@ -1,6 +1,6 @@
 import { sha256, type Digest } from '../../../cache/hash.js';
 import type { Database } from './database.js';
-import { isReturn, type AttemptRecord } from './record.js';
+import { isReturn, type AttemptRecord, type Origin } from './record.js';
 
 /** The attempt that the key index holds for a request. */
 export interface Standing {
@@ -136,6 +136,16 @@ export class Records {
       before,
       most,
     );
+  }
+
+  /** Of a candidate's returns, newest first. They only order work, so their records are not verified. */
+  wallTimes(study: string, candidate: string, most: number): Array<Pick<Origin, 'stage' | 'member'> & { wallMs: number }> {
+    const sql = `SELECT stage, body -> 'member', body ->> '$.cost.wallMs' AS ms FROM records INDEXED BY records_by_candidate
+      WHERE candidate = ? AND study = ? AND json_valid(body) AND typeof(ms) = 'integer'
+      AND body ->> 'outcome' IN ('complete', 'violation', 'formal') ORDER BY seq DESC LIMIT ?`;
+    return this.database
+      .rows<[string, string | null, number]>(sql, candidate, study, most)
+      .map(([stage, member, wallMs]) => ({ stage, member: member ? (JSON.parse(member) as Origin['member']) : undefined, wallMs }));
   }
 
   private select(clauses: string, ...parameters: Array<string | number>): AttemptRecord[] {

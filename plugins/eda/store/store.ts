@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Blobs } from '../../../cache/blobs.js';
@@ -20,7 +20,9 @@ export const SPARE_ROOM = 'spare';
 const SPARE_BYTES = 256 << 10;
 
 export function newId(): string {
-  return randomBytes(8).toString('hex');
+  // Unlike `randomBytes`, it draws on a pool. Its middle is not all random.
+  const uuid = randomUUID();
+  return uuid.slice(0, 8) + uuid.slice(-8);
 }
 
 /** `.nx-eda/`, open for one run or command. Nothing in it names its own path, so it can move. */
@@ -39,12 +41,13 @@ export class Store {
   readonly pins: Pins;
   private readonly release: () => void;
 
-  constructor(readonly folder: string) {
+  /** `study` names the list of last used blobs that this run is to replace. */
+  constructor(readonly folder: string, study?: string) {
     checkFormat(folder, this.owner);
     this.database = new Database(join(folder, 'store.db'));
     this.owners = new Owners(join(folder, 'owners'));
     this.release = this.owners.hold(this.owner);
-    this.pins = new Pins(folder, this.owner, this.database);
+    this.pins = new Pins(folder, this.owner, this.database, study);
     this.memo = new StoredMemo(this.database);
     this.digests = new Digests(this.memo);
     this.blobs = new Blobs(join(folder, 'blobs'), this.digests, (digest) => this.pins.pin(digest));

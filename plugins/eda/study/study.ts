@@ -11,7 +11,6 @@ import { readStage, type Draft, type Stage } from './stage.js';
 import { Template } from './template.js';
 import { checkTolerances } from './tolerance.js';
 import { validate } from './validate.js';
-import type { Point } from './values.js';
 import type { CornerSpec, ViewSetSpec } from './views/schema.js';
 
 const LONGEST_SETTING = 10_000;
@@ -195,10 +194,3 @@ function checkUse(
   );
 }
 
-/** The members of `other` that pair with this one: those that agree on every axis that both have. */
-export function pairedMembers(other: Stage, member: Point): number[] {
-  const shared = [...other.axes.keys()].filter((axis) => Object.hasOwn(member, axis));
-  return [...other.members.keys()].filter((index) =>
-    shared.every((axis) => other.members[index]?.[axis] === member[axis]),
-  );
-}
