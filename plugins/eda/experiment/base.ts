@@ -1,6 +1,6 @@
 import { chmodSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { isWithin } from '../harness/placement.js';
+import { isWithin } from '../../../cache/paths.js';
 import { Session } from '../harness/session.js';
 import { UserError } from '../study/errors.js';
 import { compileExpression, type Expression } from '../study/expression/compile.js';

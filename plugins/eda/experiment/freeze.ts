@@ -2,10 +2,10 @@ import { existsSync, mkdirSync, realpathSync, renameSync, symlinkSync, writeFile
 import { dirname, join, relative, resolve } from 'node:path';
 import type { FileEntry, Listing } from '../../../cache/digests.js';
 import { digestOf, hashFile } from '../../../cache/hash.js';
+import { isWithin } from '../../../cache/paths.js';
 import { removeFolder } from '../harness/collect.js';
 import { declaredInputs } from '../harness/declared.js';
 import { fixedPart, isGlob } from '../harness/patterns.js';
-import { isWithin } from '../harness/placement.js';
 import { Snapshot } from '../harness/snapshot.js';
 import { newId } from '../store/store.js';
 import type { Candidate } from '../study/space.js';

@@ -1,8 +1,8 @@
 import { constants, copyFileSync, existsSync, lstatSync, mkdirSync, renameSync, statSync, symlinkSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { describeFile, type FileEntry, type Listing, type Tree } from '../../../cache/digests.js';
+import { isWithin } from '../../../cache/paths.js';
 import { StageFailure } from '../../../tools/tool.js';
-import { isWithin } from '../harness/placement.js';
 import { Snapshot } from '../harness/snapshot.js';
 import { newId } from '../store/store.js';
 import type { Dossier } from './dossier.js';

@@ -1,8 +1,8 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { applyPatch, parsePatch, type StructuredPatch } from 'diff';
+import { isWithin } from '../../../cache/paths.js';
 import { matcher } from '../harness/patterns.js';
-import { isWithin } from '../harness/placement.js';
 import type { Base } from './base.js';
 import type { Changes, Context } from './dossier.js';
 import { Refusal, some } from './refusal.js';

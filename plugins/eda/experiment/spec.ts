@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
+import { isWithin } from '../../../cache/paths.js';
 import { scalar } from '../../../tools/options.js';
 import { EXPERIMENT_LEDGER } from '../harness/budget.js';
 import { fixedPart, isGlob } from '../harness/patterns.js';
-import { isWithin } from '../harness/placement.js';
 import { stagesUpTo } from '../harness/selection.js';
 import { toValues } from '../store/metric.js';
 import type { Value } from '../store/record.js';

@@ -3,9 +3,9 @@ import { lstatSync, readdirSync, readFileSync, readlinkSync, rmSync, statSync, t
 import { dirname, isAbsolute, join, relative } from 'node:path';
 import type { Blob, Blobs } from '../../../cache/blobs.js';
 import type { FileEntry } from '../../../cache/digests.js';
+import { isWithin } from '../../../cache/paths.js';
 import type { Request } from '../store/record.js';
 import { fixedPart, matcher } from './patterns.js';
-import { isWithin } from './placement.js';
 
 export interface Found {
   name: string;

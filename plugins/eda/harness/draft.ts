@@ -1,11 +1,11 @@
 import { relative } from 'node:path';
+import { isWithin } from '../../../cache/paths.js';
 import type { ImageNeeds } from '../backends/image.js';
 import type { Account } from '../store/ledger.js';
 import { unreported } from '../store/metric.js';
 import { RECORD_FORMAT, type AttemptOutcome, type AttemptRecord, type Origin, type Setup } from '../store/record.js';
 import { newId } from '../store/store.js';
 import type { Stage } from '../study/stage.js';
-import { isWithin } from './placement.js';
 import type { Session } from './session.js';
 import { backendOf } from './site.js';
 import type { Prepared } from './prepared.js';

@@ -1,3 +1,4 @@
+import { cached } from '../../../cache/cached.js';
 import type { StageFailure } from '../../../tools/tool.js';
 import { unreported } from '../store/metric.js';
 import { isReturn, type Outcome } from '../store/record.js';
@@ -36,13 +37,8 @@ export const OPEN: RequestResult = {
   metrics: {},
 };
 
-const sharedResults = new WeakMap<object, RequestResult>();
-
-/** One object serves all the candidates that a gate stops, of which there may be a million. */
-function shared(cause: object, make: () => RequestResult): RequestResult {
-  if (!sharedResults.has(cause)) sharedResults.set(cause, make());
-  return sharedResults.get(cause) as RequestResult;
-}
+/** By gate or stage: one object serves all the candidates that it stops, of which there may be a million. */
+const gated = new WeakMap<object, RequestResult>();
 
 /** One candidate on its way through the stages. Each stage starts as soon as those that it waits for have ended. */
 export class Evaluation {
@@ -133,7 +129,7 @@ export class Evaluation {
       const open = this.test(stage, gate, member);
       if (typeof open === 'object') return open;
       if (open === false)
-        return shared(gate, () => ({ outcome: 'gated', reason: `the gate ${gate.text} is shut`, metrics: {} }));
+        return cached(gated, gate, () => ({ outcome: 'gated', reason: `the gate ${gate.text} is shut`, metrics: {} }));
       if (open) continue;
       undecided = [...gate.stages].some((name) => this.paired(name, member).some(isOpen)) || undecided;
       undecided =
@@ -152,7 +148,7 @@ export class Evaluation {
         if (isReturn(result.outcome)) continue;
         if (isOpen(result)) stop ??= OPEN;
         else if (result.outcome === 'gated')
-          stop = shared(this.course.stages.get(name) ?? result, () => ({
+          stop = cached(gated, this.course.stages.get(name) ?? result, () => ({
             outcome: 'gated',
             reason: `${name} was gated`,
             metrics: {},

@@ -1,10 +1,11 @@
 import { basename, dirname, isAbsolute, join, relative } from 'node:path';
 import type { Blobs } from '../../../cache/blobs.js';
 import { describeFile, type FileEntry, type Manifest } from '../../../cache/digests.js';
+import { isWithin } from '../../../cache/paths.js';
 import type { PathOption } from '../../../tools/options.js';
 import { StageFailure, type Files } from '../../../tools/tool.js';
 import { fixedPart, isGlob, matcher, trimmed } from './patterns.js';
-import { isWithin, type Placement } from './placement.js';
+import { type Placement } from './placement.js';
 import type { Snapshot } from './snapshot.js';
 
 /** The outputs of one upstream request. */

@@ -33,15 +33,16 @@ export function inputsOf(
   { request, upstream }: AttemptRecord,
   records: Pick<Store['records'], 'get'>,
 ): RecordedInput[] {
-  const outputs = upstream.flatMap((id) =>
-    Object.entries(records.get(id)?.outputs ?? {}).map(([name, { digest }]) => ({ id, name, digest })),
-  );
-  const byDigest = new Map<Digest, typeof outputs>();
-  for (const output of outputs) if (!byDigest.get(output.digest)?.push(output)) byDigest.set(output.digest, [output]);
+  // By digest, and by digest and name, since different attempts may return the same bytes.
+  const makers = new Map<string, string>();
+  for (const id of upstream.toReversed()) {
+    for (const [name, { digest }] of Object.entries(records.get(id)?.outputs ?? {}))
+      makers.set(digest, id).set(`${digest}/${name}`, id);
+  }
   return Object.entries(request?.inputs ?? {}).map(([path, described]) => {
     const input = inputAt(path, described);
-    const alike = byDigest.get(input.digest) ?? [];
-    return { ...input, from: (alike.find(({ name }) => path.endsWith(`/${name}`)) ?? alike[0])?.id };
+    const endings = [...path.matchAll(/\//g)].map(({ index }) => input.digest + path.slice(index));
+    return { ...input, from: makers.get(endings.find((ending) => makers.has(ending)) ?? input.digest) };
   });
 }
 

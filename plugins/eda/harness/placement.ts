@@ -1,4 +1,5 @@
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { isWithin } from '../../../cache/paths.js';
 import type { Study } from '../study/study.js';
 
 const EXTERNAL = '_external';
@@ -6,10 +7,6 @@ const EXTERNAL = '_external';
 const ROOT = '_';
 /** After a variable's name, stands for the folder that holds what it names. */
 const PARENT = '.parent';
-
-export function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder.endsWith('/') ? folder : `${folder}/`);
-}
 
 /**
  * Where host files appear to a tool, relative to the folder in which it starts. A relative path stays as it is. An

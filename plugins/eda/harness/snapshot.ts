@@ -1,20 +1,16 @@
 import { readdirSync, readFileSync, readlinkSync, statSync, type Stats } from 'node:fs';
 import { createRequire } from 'node:module';
 import { basename, dirname, isAbsolute, join, relative } from 'node:path';
+import { cached } from '../../../cache/cached.js';
 import { stampOf, walk, type Digests, type FileEntry, type Listing, type Tree } from '../../../cache/digests.js';
 import { sha256 } from '../../../cache/hash.js';
+import { isWithin } from '../../../cache/paths.js';
 import { StageFailure } from '../../../tools/tool.js';
-import { isWithin } from './placement.js';
 
 const KEPT_FILE_BYTES = 1 << 20;
 const KEPT_BYTES = 64 << 20;
 const LARGEST_TEXT_BYTES = 256 << 20;
 const NEVER_INPUT = new Set(['.git', '.nx', '.nx-eda']);
-
-function remember<Value>(known: Map<string, Value>, key: string, compute: () => Value): Value {
-  if (!known.has(key)) known.set(key, compute());
-  return known.get(key) as Value;
-}
 
 /** The host's files as one run sees them: each is looked at once, so that all its requests agree on it. */
 export class Snapshot {
@@ -46,7 +42,7 @@ export class Snapshot {
 
   /** Small files are kept, so that an edit in mid-run does not reach this run. */
   entry(path: string): FileEntry {
-    return remember(this.entries, path, () => {
+    return cached(this.entries, path, () => {
       const stats = this.stat(path);
       const small = stats && stats.size <= KEPT_FILE_BYTES && this.keptBytes < KEPT_BYTES;
       if (!small) return this.digests.file(this.source(path));
@@ -62,7 +58,7 @@ export class Snapshot {
   }
 
   text(path: string): string {
-    return remember(this.texts, path, () => {
+    return cached(this.texts, path, () => {
       const { digest, size } = this.entry(path);
       if (size > LARGEST_TEXT_BYTES)
         throw new StageFailure('invalid-request', `${path} is larger than the limit of 256 MiB for a source`);
@@ -73,11 +69,11 @@ export class Snapshot {
   }
 
   list(folder: string): string[] {
-    return remember(this.names, folder, () => readdirSync(this.source(folder)).sort());
+    return cached(this.names, folder, () => readdirSync(this.source(folder)).sort());
   }
 
   listing(folder: string): Listing {
-    return remember(this.listings, folder, () => this.walk(folder));
+    return cached(this.listings, folder, () => this.walk(folder));
   }
 
   /** A mount of the folder would show just what its listing has: nothing is left out, and no link leaves it. */
@@ -87,7 +83,7 @@ export class Snapshot {
   }
 
   tree(folder: string): Tree {
-    return remember(this.trees, folder, () => this.digests.tree(this.source(folder), this.listing(folder)));
+    return cached(this.trees, folder, () => this.digests.tree(this.source(folder), this.listing(folder)));
   }
 
   /** Looks again, for a folder that a tool saw live. */
@@ -97,7 +93,7 @@ export class Snapshot {
 
   /** Files below `folder`, sorted. */
   glob(folder: string, pattern: string): string[] {
-    return remember(this.names, `${folder}\0${pattern}`, () => {
+    return cached(this.names, `${folder}\0${pattern}`, () => {
       const glob = createRequire(import.meta.url)('fast-glob') as typeof import('fast-glob');
       const matches = glob.sync(pattern, { cwd: this.source(folder), ignore: ['**/node_modules/**'] });
       return matches.filter((name) => !`${folder}/${name}`.startsWith(`${this.resultsFolder}/`)).sort();
@@ -120,7 +116,7 @@ export class Snapshot {
   }
 
   private stat(path: string): Stats | undefined {
-    return remember(this.stats, path, () => {
+    return cached(this.stats, path, () => {
       try {
         return statSync(this.source(path), { throwIfNoEntry: false });
       } catch (error) {

@@ -1,3 +1,4 @@
+import { cached } from '../../../cache/cached.js';
 import type { Formal, MetricSpec } from '../../../tools/tool.js';
 import type { Resource } from '../store/ledger.js';
 import type { Metric, Outcome, Value } from '../store/record.js';
@@ -133,6 +134,8 @@ export function requestsOf(candidate: CandidateResult): Asking[] {
   );
 }
 
+const memberIndexes = new WeakMap<StageResult, Map<string, MemberResult>>();
+
 /** The result that another run has for the same candidate, stage and member. */
 export function counterpart(
   other: CandidateResult | undefined,
@@ -140,5 +143,11 @@ export function counterpart(
   member: Asking['member'],
 ): RequestResult | undefined {
   const result = other?.stages[stage];
-  return member ? result?.members?.find(({ each }) => JSON.stringify(each) === JSON.stringify(member)) : result;
+  if (!member || !result) return result;
+  const byValues = cached(
+    memberIndexes,
+    result,
+    () => new Map(result.members?.map((one) => [JSON.stringify(one.each), one])),
+  );
+  return byValues.get(JSON.stringify(member));
 }

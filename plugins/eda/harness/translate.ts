@@ -1,5 +1,6 @@
 import { isAbsolute, join, relative } from 'node:path';
 import { digestOf, sha256, type Digest, type Json } from '../../../cache/hash.js';
+import { isWithin } from '../../../cache/paths.js';
 import { StageFailure, type Invocation } from '../../../tools/tool.js';
 import type { JobLimits } from '../backends/backend.js';
 import { toValues } from '../store/metric.js';
@@ -12,7 +13,6 @@ import type { Point } from '../study/values.js';
 import { RequestFiles, type Input } from './files.js';
 import { contextOf, invoke } from './invoke.js';
 import { matcher, trimmed } from './patterns.js';
-import { isWithin } from './placement.js';
 import type { Prepared, Provided } from './prepared.js';
 import { harnessParserCode, type Session } from './session.js';
 

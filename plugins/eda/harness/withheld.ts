@@ -1,3 +1,4 @@
+import { cached } from '../../../cache/cached.js';
 import { isReturn, type AttemptRecord } from '../store/record.js';
 import type { Store } from '../store/store.js';
 import { inputsOf, type RecordedInput } from './lineage.js';
@@ -16,6 +17,8 @@ function gravest(grounds: ReadonlyArray<Ground | undefined>): Ground | undefined
 /** What must not leave with an export. It passes from an attempt's inputs to all that is made from them. */
 export class Withheld {
   private readonly grounds = new Map<string, Ground | undefined>();
+  private readonly ofOutputs = new Map<string, Ground | undefined>();
+  private readonly untraced = new Map<string, boolean>();
 
   constructor(
     private readonly store: Store,
@@ -28,9 +31,7 @@ export class Withheld {
   input(record: AttemptRecord, input: RecordedInput): Ground | undefined {
     if (this.waived) return undefined;
     const { path, digest, from } = input;
-    // Without the record of an upstream attempt, nothing tells which inputs it made, or from what.
-    const isUntraced = this.marks?.hasMarks && record.upstream.some((id) => this.store.records.seqOf(id) === undefined);
-    if (isUntraced || this.markedThen(record)?.includes(path) || this.marks?.marksNow(path, digest))
+    if (this.isUntraced(record) || this.markedThen(record)?.includes(path) || this.marks?.marksNow(path, digest))
       return CONFIDENTIAL;
     return from === undefined ? undefined : this.outputsOf(from);
   }
@@ -130,9 +131,17 @@ export class Withheld {
     return original ? this.markedThen(original) : record.confidential;
   }
 
+  /** Without the record of an upstream attempt, nothing tells which inputs it made, or from what. */
+  private isUntraced({ id, upstream }: AttemptRecord): boolean {
+    const lacksRecord = (attempt: string): boolean => this.store.records.seqOf(attempt) === undefined;
+    return cached(this.untraced, id, () => this.marks?.hasMarks === true && upstream.some(lacksRecord));
+  }
+
   private outputsOf(id: string): Ground | undefined {
-    const record = this.store.records.get(id);
-    return record && this.outputs(record);
+    return cached(this.ofOutputs, id, () => {
+      const record = this.store.records.get(id);
+      return record && this.outputs(record);
+    });
   }
 }
 

@@ -38,7 +38,9 @@ export function replaceIfChanged(path: string, drafts: string, chunks: Iterable<
   replaceFile(path, drafts, (draft) => {
     writeChunks(draft, chunks);
     const old = lstatSync(path, { throwIfNoEntry: false });
-    return old?.isFile() && old.size === lstatSync(draft).size && hashFile(path).digest === hashFile(draft).digest ? 'same' : undefined;
+    return old?.isFile() && old.size === lstatSync(draft).size && hashFile(path).digest === hashFile(draft).digest
+      ? 'same'
+      : undefined;
   });
 }
 

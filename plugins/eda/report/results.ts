@@ -61,7 +61,10 @@ export interface Bytes {
 
 function bytesOf(pieces: Iterable<string>): Bytes {
   const chunks = [...inChunks(pieces)];
-  return { chunks, digest: chunks.reduce((running, chunk) => running.update(chunk), createHash('sha256')).digest('hex') };
+  return {
+    chunks,
+    digest: chunks.reduce((running, chunk) => running.update(chunk), createHash('sha256')).digest('hex'),
+  };
 }
 
 /** Writes a run's build outputs. A file that would not change is neither made again nor touched. */

@@ -139,13 +139,21 @@ export class Records {
   }
 
   /** Of a candidate's returns, newest first. They only order work, so their records are not verified. */
-  wallTimes(study: string, candidate: string, most: number): Array<Pick<Origin, 'stage' | 'member'> & { wallMs: number }> {
+  wallTimes(
+    study: string,
+    candidate: string,
+    most: number,
+  ): Array<Pick<Origin, 'stage' | 'member'> & { wallMs: number }> {
     const sql = `SELECT stage, body -> 'member', body ->> '$.cost.wallMs' AS ms FROM records INDEXED BY records_by_candidate
       WHERE candidate = ? AND study = ? AND json_valid(body) AND typeof(ms) = 'integer'
       AND body ->> 'outcome' IN ('complete', 'violation', 'formal') ORDER BY seq DESC LIMIT ?`;
     return this.database
       .rows<[string, string | null, number]>(sql, candidate, study, most)
-      .map(([stage, member, wallMs]) => ({ stage, member: member ? (JSON.parse(member) as Origin['member']) : undefined, wallMs }));
+      .map(([stage, member, wallMs]) => ({
+        stage,
+        member: member ? (JSON.parse(member) as Origin['member']) : undefined,
+        wallMs,
+      }));
   }
 
   private select(clauses: string, ...parameters: Array<string | number>): AttemptRecord[] {

@@ -42,7 +42,10 @@ export class Store {
   private readonly release: () => void;
 
   /** `study` names the list of last used blobs that this run is to replace. */
-  constructor(readonly folder: string, study?: string) {
+  constructor(
+    readonly folder: string,
+    study?: string,
+  ) {
     checkFormat(folder, this.owner);
     this.database = new Database(join(folder, 'store.db'));
     this.owners = new Owners(join(folder, 'owners'));

@@ -6,10 +6,29 @@ import { count, LIMITS, readUserFile } from './limits.js';
 
 export type Path = readonly PropertyKey[];
 
+interface Parsed {
+  text: string;
+  yaml: Document.Parsed;
+  lines: LineCounter;
+}
+
+/** By path. A study is read for its name and then for the rest, and a long one takes a while. */
+const lastParsed = new Map<string, Parsed>();
+
+function parseOnce(path: string, text: string): Parsed {
+  let parsed = lastParsed.get(path);
+  if (parsed?.text !== text) {
+    const lines = new LineCounter();
+    parsed = { text, lines, yaml: parseDocument(text, { lineCounter: lines, prettyErrors: false, version: '1.2' }) };
+    lastParsed.set(path, parsed);
+  }
+  return parsed;
+}
+
 /** A YAML file as plain values with exact numbers, which can say where each value stands. */
 export class StudyDocument {
   readonly value: unknown;
-  private readonly lines = new LineCounter();
+  private readonly lines: LineCounter;
   private readonly text: string;
   private readonly yaml: Document.Parsed;
   private aliases = 0;
@@ -20,7 +39,7 @@ export class StudyDocument {
     readonly file: string,
   ) {
     this.text = readUserFile(path, file, LIMITS.studyBytes).replace(/\r\n?/g, '\n');
-    this.yaml = parseDocument(this.text, { lineCounter: this.lines, prettyErrors: false, version: '1.2' });
+    ({ yaml: this.yaml, lines: this.lines } = parseOnce(path, this.text));
     const [problem] = [...this.yaml.errors, ...this.yaml.warnings];
     if (problem) throw this.errorAtOffset(problem.pos[0], problem.pos[1], explain(problem.code, problem.message));
     this.value = this.convert(this.yaml.contents, 0);

@@ -1,3 +1,4 @@
+import { cached } from '../../../cache/cached.js';
 import type { Stage } from './stage.js';
 import type { Point } from './values.js';
 
@@ -5,11 +6,9 @@ const positions = new WeakMap<Stage, Array<[axis: string, Map<unknown, number>]>
 
 /** The places of the members of `other` that pair with this one: those that agree on every axis that both have. */
 export function pairedMembers(other: Stage, member: Point): number[] {
-  let axes = positions.get(other);
-  if (!axes) {
-    axes = [...other.axes].map(([axis, { values = [] }]) => [axis, new Map(values.map((value, at) => [value, at]))]);
-    positions.set(other, axes);
-  }
+  const axes = cached(positions, other, () =>
+    [...other.axes].map(([axis, { values = [] }]) => [axis, new Map(values.map((value, at) => [value, at]))]),
+  );
   let places = [0];
   for (const [axis, values] of axes) {
     const paired = Object.hasOwn(member, axis) ? [values.get(member[axis]) ?? []].flat() : [...values.values()];

@@ -8,6 +8,8 @@ export const identifier = z
   .regex(/^[A-Za-z_]\w{0,63}$/, 'a name has letters, digits and _, and does not start with a digit');
 const stageName = z.string().regex(/^[A-Za-z_][\w-]{0,63}$/, "a stage's name has letters, digits, _ and -");
 export const STUDY_NAME = /^[\p{L}\d_][\p{L}\d_.-]{0,99}$/u;
+/** `27000@licences.example.com`, as FlexNet writes it. */
+export const licenseServer = z.string().regex(/^\d{1,5}@[\w.-]+$/, 'expected port@host');
 
 const expression = z.union([z.string(), z.number(), z.bigint(), z.boolean()]).transform(String);
 const conditions = listOf(expression);
@@ -87,7 +89,7 @@ export const commonShape = {
     .describe("The caller's variables to pass, kept out of keys, records and logs."),
   threads: z.int().positive().optional().describe('How many of the jobs an attempt takes.'),
   licenses: z.record(z.string(), z.int().positive()).optional().describe('Seats that an attempt holds, by feature.'),
-  licenseServers: listOf(z.string().regex(/^\d{1,5}@[\w.-]+$/, 'expected port@host')).optional(),
+  licenseServers: listOf(licenseServer).optional(),
   timeout: positiveQuantity('ms').optional().describe('The longest run time of an attempt.'),
   queue: positiveQuantity('ms').optional().describe('The longest wait for a job slot, a seat or a scheduler.'),
   deadline: z

@@ -193,4 +193,3 @@ function checkUse(
     'key',
   );
 }
-

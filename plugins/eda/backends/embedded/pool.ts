@@ -4,8 +4,8 @@ import type { Cause, Ending } from '../backend.js';
 import type { PlainJob, Running } from '../runner/job.js';
 import { processOf, residentBytes } from '../runner/processes.js';
 
-/** V8's default budget optimises so many functions that a short run spends a third of its CPU time on that. */
-const V8_FLAGS = ['--expose-gc', '--wasm-lazy-validation', '--wasm-tiering-budget=30000000'];
+/** With a smaller budget, V8 spends more time on optimising Yosys's large functions than their runs then save. */
+const V8_FLAGS = ['--expose-gc', '--wasm-lazy-validation', '--wasm-tiering-budget=2000000000'];
 
 /** What Node and the compiled code may take. The tool's own memory is checked exactly whenever it writes. */
 const RUNTIME_BYTES = 384 << 20;

@@ -1,12 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
+import { isWithin } from '../../../../cache/paths.js';
 import type { Shebang } from '../../../../tools/formats/shebang.js';
 import { COMPANIONS } from './companions.js';
 import type { Folder } from './folder.js';
 import type { Elf } from './header.js';
 import type { Env, Host, HostFile, Resolved } from './host.js';
 import { embeddedRuntimeOf, nodePackages, runtimeOf } from './languages.js';
-import { isProgram, isReadable, isWithin } from './places.js';
+import { isProgram, isReadable } from './places.js';
 import { withOrigin, type Search } from './search.js';
 
 /** A link in a tool's folder brings its target along, unless that is the machine's state or settings, secrets among them. */

@@ -2,11 +2,12 @@ import type { Stats } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { describeFile, fileStamp, type Listing, type Manifest } from '../../../../cache/digests.js';
 import { sha256 } from '../../../../cache/hash.js';
+import { isWithin } from '../../../../cache/paths.js';
 import type { LivePart } from '../image.js';
 import type { Closure } from './closure.js';
 import { COPY_BYTES, type Folder } from './folder.js';
 import { stampAt, type Host, type HostFile } from './host.js';
-import { isLinkTo, isWithin } from './places.js';
+import { isLinkTo } from './places.js';
 
 /** One thing in an image, at its path in the sandbox. What is `live` is mounted from the host instead of copied. */
 export type Item = { at: string } & (

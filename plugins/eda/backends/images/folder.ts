@@ -9,8 +9,9 @@ import {
   type Listing,
   type Tree,
 } from '../../../../cache/digests.js';
+import { isWithin } from '../../../../cache/paths.js';
 import { readHeader, type Elf } from './header.js';
-import { isReadable, isWithin, statOf } from './places.js';
+import { isReadable, statOf } from './places.js';
 
 /** Past either limit, a copy for each image costs more than a mount and a check for each attempt. */
 export const COPY_BYTES = 24 << 20;

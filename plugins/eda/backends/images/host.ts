@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { lstatSync, readlinkSync, realpathSync, type Stats } from 'node:fs';
 import { dirname } from 'node:path';
+import { cached } from '../../../../cache/cached.js';
 import { fileStamp, isSettled, type Digests, type FileEntry } from '../../../../cache/digests.js';
 import { digestOf } from '../../../../cache/hash.js';
 import { Folder } from './folder.js';
@@ -24,11 +25,6 @@ export interface Resolved {
 }
 
 const PROBE_MS = 60_000;
-
-export function cached<Value>(cache: Map<string, Value>, key: string, compute: () => Value): Value {
-  if (!cache.has(key)) cache.set(key, compute());
-  return cache.get(key) as Value;
-}
 
 /** What is installed on this machine. Each path is read once, so all images of a run agree about it. */
 export class Host {

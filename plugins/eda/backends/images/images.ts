@@ -1,12 +1,14 @@
+import { cached } from '../../../../cache/cached.js';
 import type { Digests } from '../../../../cache/digests.js';
+import { isWithin } from '../../../../cache/paths.js';
 import { StageFailure } from '../../../../tools/tool.js';
 import type { Image, ImageLayout, ImageNeeds } from '../image.js';
 import { Closure } from './closure.js';
 import { BASE_PATHS, BASE_PROGRAMS } from './companions.js';
 import { contentsOf, firstChanged, isLive, livePartsOf, manifestOf } from './contents.js';
 import { embeddedImage } from './embedded.js';
-import { cached, Host, type Env } from './host.js';
-import { isWithin, WORKSPACE } from './places.js';
+import { Host, type Env } from './host.js';
+import { WORKSPACE } from './places.js';
 import { settingOf, type Setting } from './setting.js';
 import type { SiteImage } from './site.js';
 import { snapshot } from './snapshot.js';

@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
+import { isWithin } from '../../../../cache/paths.js';
 import { StageFailure } from '../../../../tools/tool.js';
 import type { Env, Host } from './host.js';
-import { ancestors, isWithin, namesIn, statOf } from './places.js';
+import { ancestors, namesIn, statOf } from './places.js';
 
 /** What an interpreter or a compiler says that it needs. Whatever does not exist is left out. */
 export interface Runtime {

@@ -1,14 +1,11 @@
 import { accessSync, constants, lstatSync, readdirSync, readlinkSync, statSync, type Stats } from 'node:fs';
 import { dirname } from 'node:path';
+import { isWithin } from '../../../../cache/paths.js';
 
 /** The sandbox puts its own folders here. */
 export const RESERVED = ['/work', '/tmp', '/proc', '/dev'];
 
 export const WORKSPACE = '/eda/workspace';
-
-export function isWithin(path: string, folder: string): boolean {
-  return path.startsWith(folder) && (path.length === folder.length || path[folder.length] === '/' || folder === '/');
-}
 
 export function ancestors(folder: string): string[] {
   return folder === '/' ? [folder] : [folder, ...ancestors(dirname(folder))];

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
+import { cached } from '../../../../cache/cached.js';
 import type { Elf } from './header.js';
-import { cached, type Env, type Host } from './host.js';
+import { type Env, type Host } from './host.js';
 import { ancestors, isProgram, namesIn, statOf } from './places.js';
 
 /** The loader looks here without being told. It learns of other folders from a cache, which no image has. */

@@ -1,11 +1,13 @@
 import { spawnSync } from 'node:child_process';
 import { resolve } from 'node:path';
+import { isWithin } from '../../../../cache/paths.js';
 import { StageFailure } from '../../../../tools/tool.js';
+import { licenseServer } from '../../study/schema.js';
 import { SYSTEM_PATHS } from './companions.js';
 import type { Env, Host } from './host.js';
-import { isWithin, statOf } from './places.js';
+import { statOf } from './places.js';
 import { Search } from './search.js';
-import { LICENSE_SERVER, type SiteImage } from './site.js';
+import type { SiteImage } from './site.js';
 
 /** What a named image gives to every request, whatever programs that needs. */
 export interface Setting {
@@ -41,7 +43,9 @@ export function settingOf(name: string, image: SiteImage, host: Host, callers: E
 
   const entries = Object.entries<string>(values);
   const licenses = entries.filter(([variable]) => LICENSE_VARIABLE.test(variable));
-  const servers = licenses.flatMap(([, value]) => value.split(/[:,;]/)).filter((part) => LICENSE_SERVER.test(part));
+  const servers = licenses
+    .flatMap(([, value]) => value.split(/[:,;]/))
+    .filter((part) => licenseServer.safeParse(part).success);
   return {
     paths,
     search: new Search(host, { ...callers, ...values, PATH }),

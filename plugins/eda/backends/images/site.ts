@@ -1,7 +1,5 @@
 import { z } from 'zod';
-
-/** `27000@licences.example.com`, as FlexNet writes it. */
-export const LICENSE_SERVER = /^\d{1,5}@[\w.-]+$/;
+import { licenseServer } from '../../study/schema.js';
 
 /** One named image of the plugin option `images`. */
 export const siteImage = z.strictObject({
@@ -15,7 +13,7 @@ export const siteImage = z.strictObject({
     .describe('Environment values. PATH goes in front of the usual one.'),
   setup: z.string().min(1).optional().describe('A bash line that sets the environment, such as "module load vcs".'),
   licenseServers: z
-    .array(z.string().regex(LICENSE_SERVER, 'expected port@host'))
+    .array(licenseServer)
     .optional()
     .describe('The only addresses that the tool can reach. They are no part of a key.'),
 });

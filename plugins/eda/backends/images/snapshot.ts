@@ -5,11 +5,12 @@ import { dirname } from 'node:path';
 import { FIXED_TIME } from '../../../../cache/blobs.js';
 import { walk } from '../../../../cache/digests.js';
 import { digestOf, type Digest } from '../../../../cache/hash.js';
+import { isWithin } from '../../../../cache/paths.js';
 import { StageFailure } from '../../../../tools/tool.js';
 import type { ImageLayout } from '../image.js';
 import { firstChanged, isLive, isOverlay, placedTarget, type Item } from './contents.js';
 import type { Host } from './host.js';
-import { ancestors, isWithin, RESERVED, statOf } from './places.js';
+import { ancestors, RESERVED, statOf } from './places.js';
 
 /**
  * Finds or makes the copy of an image at `stem`. A copy appears whole, by a rename, and is never changed, since another

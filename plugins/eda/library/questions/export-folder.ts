@@ -1,6 +1,6 @@
 import { chmodSync, constants, copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { isWithin } from '../../harness/placement.js';
+import { isWithin } from '../../../../cache/paths.js';
 import { UserError } from '../../study/errors.js';
 
 export interface LeftOut {

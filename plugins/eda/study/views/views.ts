@@ -1,3 +1,4 @@
+import { cached } from '../../../../cache/cached.js';
 import type { Memo } from '../../../../cache/digests.js';
 import { digestOf, type Digest } from '../../../../cache/hash.js';
 import type { LibrarySummary } from '../../../../tools/formats/library.js';
@@ -49,11 +50,6 @@ export interface BindReport {
   sets: SetReport[];
 }
 
-function once<Value>(known: Map<string, Value>, key: string, compute: () => Value): Value {
-  if (!known.has(key)) known.set(key, compute());
-  return known.get(key) as Value;
-}
-
 function refusal(heading: string, problems: readonly string[]): StageFailure {
   return new StageFailure('setup-failure', [heading, ...abridged(problems, 8)].join('\n  '));
 }
@@ -74,7 +70,7 @@ export class Views {
 
   /** The set at a corner, if it is consistent and as the lock has it. Otherwise a `setup-failure`. */
   use(set: string, corner: string | undefined): Promise<CheckedSet> {
-    return once(this.used, JSON.stringify([set, corner]), () =>
+    return cached(this.used, JSON.stringify([set, corner]), () =>
       this.select(set, corner).catch((error: unknown) => {
         if (!(error instanceof ViewError)) throw error;
         const remedy = error instanceof DamagedLock ? ` Write it again with ${this.command}.` : '';
@@ -170,7 +166,7 @@ export class Views {
     if (corners.length > 0 && corner !== undefined && !corners.includes(corner)) {
       throw new ViewError(`it has ${has}, but none for the corner ${corner}.`);
     }
-    const { files: all, verdict } = await once(this.admitted, name, () => this.admit(name, spec));
+    const { files: all, verdict } = await cached(this.admitted, name, () => this.admit(name, spec));
     const here = verdict.borrowed.find((entry) => entry.corner === corner);
     if (here?.problems.length) throw refusal(`View set ${name} does not fit the corner ${corner}:`, here.problems);
 
