@@ -9,8 +9,8 @@ const BUNDLED =
 
 /** Each joins the chunks that hold these modules with all that they import, less what an earlier one has. */
 const JOINED = {
-  text: /eda\/(report\/text|harness\/version)\.js$/,
-  study: /eda\/(library\/studies|harness\/declared|harness\/selection)\.js$/,
+  text: /(report\/text|harness\/version)\.js$/,
+  study: /(library\/studies|harness\/declared|harness\/selection|formats\/shebang|shared\/script)\.js$/,
   screen: /eda\/(library\/screen|report\/(shortlist|causes))\.js$/,
 };
 

@@ -24,7 +24,8 @@ for (const target of glob.sync('dist/{cache,tools,plugins}/**/*.js')) {
   if (!existsSync(target.replace(/^dist\/(.*)\.js$/, '$1.ts'))) rmSync(target);
 }
 
-if (isOutdated('dist/bundle/LICENSES.txt', [...sources, 'package-lock.json'])) await import('./build-bundle.mjs');
+if (isOutdated('dist/bundle/LICENSES.txt', [...sources, 'package-lock.json', 'scripts/build-bundle.mjs']))
+  await import('./build-bundle.mjs');
 
 if (isOutdated('dist/report-page.js', [...glob.sync('plugins/eda/{report,experiment}/**'), 'package-lock.json'])) {
   await import('./build-page.mjs');

@@ -15,7 +15,7 @@ export class NxWorkspace extends Folder {
       'nx.json': JSON.stringify({ analytics: false, ...settings }),
       ...files,
     });
-    mkdirSync(this.path('node_modules'));
+    mkdirSync(this.path('node_modules'), { recursive: true });
     symlinkSync(repository, this.path('node_modules/nx-eda'));
     symlinkSync(join(repository, 'node_modules/nx'), this.path('node_modules/nx'));
   }

@@ -6,6 +6,8 @@ import type { Session } from './session.js';
 const KEPT = 4_096;
 /** How many of a candidate's records are read for each of its requests. */
 const RECORDS_EACH = 4;
+/** Any candidate may wait for the baseline, so its chains count as longer than all others. */
+const BASELINE_LEAD_MS = 1e12;
 
 interface Costs {
   /** The last wall time, by stage and member. */
@@ -30,7 +32,8 @@ export class Chains {
     const means = (this.means ??= this.readMeans());
     if (means.size === 0) return 0;
     const { own, after } = this.candidates.get(candidate.id) ?? this.readCosts(candidate.id, means);
-    return (own.get(slotOf(stage, member)) ?? means.get(stage) ?? 0) + (after.get(stage) ?? 0);
+    const lead = candidate.id === this.session.study.points.baseline?.id ? BASELINE_LEAD_MS : 0;
+    return lead + (own.get(slotOf(stage, member)) ?? means.get(stage) ?? 0) + (after.get(stage) ?? 0);
   }
 
   private readMeans(): Map<string, number> {

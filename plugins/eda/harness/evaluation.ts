@@ -16,7 +16,8 @@ import type { Session } from './session.js';
 import type { RequestResult, StageResult } from './summary.js';
 import { isFileError } from './invoke.js';
 import type { Prepared, Provided } from './prepared.js';
-import { originOf, translate } from './translate.js';
+import { originOf } from './translate.js';
+import { translateShared } from './translations.js';
 
 /** What the evaluations of one run share. */
 export interface Course {
@@ -214,7 +215,7 @@ export class Evaluation {
 
     let prepared: Prepared;
     try {
-      prepared = await translate(session, stage, this.candidate, member, this.upstream(stage, member));
+      prepared = await translateShared(session, stage, this.candidate, member, this.upstream(stage, member));
     } catch (error) {
       if (!isFileError(error) && !(error instanceof Error && error.name === 'StageFailure')) throw error;
       const { outcome = 'setup-failure', message } = error as Partial<StageFailure> & Error;

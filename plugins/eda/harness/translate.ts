@@ -1,4 +1,4 @@
-import { isAbsolute, join, relative } from 'node:path';
+import { dirname, isAbsolute, join } from 'node:path';
 import { digestOf, sha256, type Digest, type Json } from '../../../cache/hash.js';
 import { isWithin } from '../../../cache/paths.js';
 import { StageFailure, type Invocation } from '../../../tools/tool.js';
@@ -171,12 +171,12 @@ function checkPaths(
 }
 
 function workingFolder({ study }: Session, paths: Iterable<string>): string {
-  const mirror = relative(study.workspace, study.folder);
+  const mirror = dirname(study.file);
   let climbs = 0;
   for (const path of paths) {
     if (path.startsWith('..')) climbs = Math.max(climbs, join(mirror, path).split('/').lastIndexOf('..') + 1);
   }
-  return join(PADDING.repeat(climbs), mirror);
+  return climbs === 0 ? mirror : join(PADDING.repeat(climbs), mirror);
 }
 
 function checksOf({ expect, exit, denied, metrics, parse }: CommonOptions, use: ToolUse): Checks {

@@ -8,8 +8,11 @@ import { Ninja, Snakemake } from '../peers.mjs';
 
 const FIFO = 'studies/study/rtl/fifo.v';
 
-const points = (periods) =>
-  [1, 2, 3, 4].flatMap((rows) => [1, 2, 3, 4].flatMap((cols) => periods.map((period) => ({ rows, cols, period }))));
+/** Rows and columns. The small arrays take a third of a second to synthesise, and the large ones some seconds. */
+const SIZES = { small: [1, 2, 3, 4], large: [5, 6, 7, 8] };
+
+const points = (sizes, periods) =>
+  sizes.flatMap((rows) => sizes.flatMap((cols) => periods.map((period) => ({ rows, cols, period }))));
 
 const study = (candidates, gate = []) => `parameters: { period: { unit: ns } }
 candidates: ${JSON.stringify(candidates)}
@@ -65,15 +68,21 @@ function currentRecords(eda) {
   });
 }
 
-export default async function (table, runs) {
+async function sweep(table, runs, name, sizes) {
   const files = exampleFiles();
-  const [three, four, gate] = [points([6, 8, 10]), points([6, 8, 10, 12]), ['rows * cols < 16']];
+  const [three, four, gate] = [
+    points(sizes, [6, 8, 10]),
+    points(sizes, [6, 8, 10, 12]),
+    [`rows * cols < ${sizes.at(-1) ** 2}`],
+  ];
   const steps = {
     'all run': { 'studies/study/study.yaml': study(three) },
     'after an RTL comment': { [FIFO]: `// A remark.\n${files[FIFO]}` },
     'after a new clock period': { 'studies/study/study.yaml': study(four) },
     'after a new gate': { 'studies/study/study.yaml': study(four, gate) },
-    'after one more candidate': { 'studies/study/study.yaml': study([...four, { rows: 5, cols: 1, period: 8 }], gate) },
+    'after one more candidate': {
+      'studies/study/study.yaml': study([...four, { rows: 9, cols: sizes[0], period: 8 }], gate),
+    },
   };
   for (let run = 0; run < runs; run++) {
     const eda = new Eda('', files);
@@ -84,7 +93,7 @@ export default async function (table, runs) {
     const totals = {};
     for (const [step, edit] of Object.entries(steps)) {
       const note = (who, { seconds, executed }) => {
-        table.add(`48 candidates, ${step}`, `${who} (${executed} tool runs)`, seconds);
+        table.add(`48 ${name} arrays, ${step}`, `${who} (${executed} tool runs)`, seconds);
         if (step !== 'all run') totals[who] = (totals[who] ?? 0) + seconds;
       };
       eda.write(edit);
@@ -94,6 +103,11 @@ export default async function (table, runs) {
         note(who, { ...(await peer.run(command)), executed: peer.read('runs').length });
       }
     }
-    for (const [who, seconds] of Object.entries(totals)) table.add('The four edits together', who, seconds);
+    for (const [who, seconds] of Object.entries(totals))
+      table.add(`48 ${name} arrays, the four edits together`, who, seconds);
   }
+}
+
+export default async function (table, runs) {
+  for (const [name, sizes] of Object.entries(SIZES)) await sweep(table, runs, name, sizes);
 }

@@ -6,6 +6,22 @@ const CANDIDATES = 1_000;
 /** A run with nothing to do is short, and varies more. */
 const IDLE_RUNS = 3;
 
+/** Nx runs a command from its own process, and forks another for an executor. */
+function emptyTargets() {
+  return new NxWorkspace(
+    {},
+    {
+      'empty/project.json':
+        '{ "targets": { "command": { "command": "true" }, "executor": { "executor": "idle:run" } } }',
+      'node_modules/idle/package.json': '{ "name": "idle", "executors": "executors.json" }',
+      'node_modules/idle/executors.json':
+        '{ "executors": { "run": { "implementation": "./run", "schema": "s.json" } } }',
+      'node_modules/idle/s.json': '{ "properties": {} }',
+      'node_modules/idle/run.js': 'exports.default = async () => ({ success: true });',
+    },
+  );
+}
+
 export default async function (table, runs) {
   const eda = chains(CANDIDATES);
   const bazel = new Bazel(CANDIDATES);
@@ -14,16 +30,16 @@ export default async function (table, runs) {
     'plain Nx': new PlainNx(CANDIDATES),
     Ninja: new Ninja(CANDIDATES),
   };
-  const empty = new NxWorkspace({}, { 'e/project.json': '{ "targets": { "empty": { "command": "true" } } }' });
+  const empty = emptyTargets();
   const [all, idle, direct] = ['3,000 tasks, all run', '3,000, nothing to do', '3,000, nothing to do, without Nx'];
-  await empty.run([NX, 'run', 'e:empty']);
 
   for (let run = 0; run < runs; run++) {
     eda.forget();
     table.add(all, 'nx run', await eda.screen('nx run', 3 * CANDIDATES));
     for (let again = 0; again < IDLE_RUNS; again++) {
       table.add(idle, 'nx run', await eda.screen('nx run', 0));
-      table.add(idle, 'an empty Nx target', await empty.run([NX, 'run', 'e:empty']));
+      for (const kind of ['executor', 'command'])
+        table.add(idle, `an empty Nx target, by ${kind}`, await empty.run([NX, 'run', `empty:${kind}`]));
       table.add(direct, 'nx-eda screen', await eda.screen('nx-eda', 0));
     }
 
