@@ -2,6 +2,8 @@
 import { DESIGN, JOBS, NX, NxWorkspace } from './eda.mjs';
 import { Folder, treeMegabytes } from './measure.mjs';
 
+export const BAZEL = process.env.BAZEL ?? 'bazel';
+
 const numbers = (count) => Array.from({ length: count }, (_, index) => index + 1);
 
 async function checked(folder, command, path, last) {
@@ -32,7 +34,7 @@ def chain(i):
     append(name = "three{}".format(i), before = ":two{}".format(i), text = "c")
 `,
     });
-    this.program = [process.env.BAZEL ?? 'bazel', `--output_base=${new Folder().root}`];
+    this.program = [BAZEL, `--output_base=${new Folder().root}`];
     this.use(1, candidates);
   }
 

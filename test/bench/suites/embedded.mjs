@@ -1,6 +1,10 @@
 // The same 16 syntheses with the embedded Yosys, and with the one in the conda environment $NATIVE_YOSYS.
 import { Eda, exampleFiles } from '../eda.mjs';
 
+const { NATIVE_YOSYS } = process.env;
+
+export const needs = [NATIVE_YOSYS ? `${NATIVE_YOSYS}/bin/yosys` : 'yosys'];
+
 const study = (image) => `parameters: { rows: [1, 2, 3, 4], cols: [1, 2, 3, 4] }
 views: { cells: { liberty: lib/teaching.lib } }
 stages:
@@ -8,7 +12,6 @@ stages:
 `;
 
 export default async function (table, runs) {
-  const { NATIVE_YOSYS } = process.env;
   const site = NATIVE_YOSYS ? { images: { native: { folders: [NATIVE_YOSYS] } } } : {};
   for (const image of [NATIVE_YOSYS ? 'native' : 'path', 'embedded']) {
     const eda = new Eda(study(image), exampleFiles(), site);

@@ -1,9 +1,11 @@
 // 30,000 trivial tasks, run once and then asked for again.
 import { chains, chainStudy } from '../eda.mjs';
-import { Bazel } from '../peers.mjs';
+import { Bazel, BAZEL } from '../peers.mjs';
+
+export const needs = [BAZEL];
 
 const CANDIDATES = 10_000;
-const BAZEL = 'Bazel with its server up';
+const SERVER = 'Bazel with its server up';
 
 export default async function (table, runs) {
   const [eda, bazel] = [chains(CANDIDATES), new Bazel(CANDIDATES)];
@@ -25,9 +27,9 @@ export default async function (table, runs) {
   table.add(all, 'Bazel', await bazel.build());
   for (let run = 1; run <= runs; run++) {
     bazel.use(1 + run, CANDIDATES + run);
-    table.add(changed, BAZEL, await bazel.build());
-    table.add(`${idle}, first time after a change`, BAZEL, await bazel.build());
-    table.add(idle, BAZEL, await bazel.build());
+    table.add(changed, SERVER, await bazel.build());
+    table.add(`${idle}, first time after a change`, SERVER, await bazel.build());
+    table.add(idle, SERVER, await bazel.build());
   }
-  table.add(memory, BAZEL, await bazel.serverMegabytes());
+  table.add(memory, SERVER, await bazel.serverMegabytes());
 }

@@ -6,6 +6,8 @@ import { Eda, exampleFiles } from '../eda.mjs';
 import { Folder } from '../measure.mjs';
 import { Ninja, Snakemake } from '../peers.mjs';
 
+export const needs = ['yosys', 'sta', 'snakemake', 'ninja'];
+
 const FIFO = 'studies/study/rtl/fifo.v';
 
 /** Rows and columns. The small arrays take a third of a second to synthesise, and the large ones some seconds. */

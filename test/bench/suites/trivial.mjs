@@ -1,6 +1,8 @@
 // 3,000 tasks that do no work, so that the time is the harness's own.
 import { chains, NX, NxWorkspace } from '../eda.mjs';
-import { Bazel, Ninja, PlainNx, Snakemake } from '../peers.mjs';
+import { Bazel, BAZEL, Ninja, PlainNx, Snakemake } from '../peers.mjs';
+
+export const needs = [BAZEL, 'snakemake', 'ninja'];
 
 const CANDIDATES = 1_000;
 /** A run with nothing to do is short, and varies more. */
