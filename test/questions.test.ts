@@ -299,3 +299,15 @@ objectives: { minimize: [score.twice] }
   const all = await ask(ws, 'export', 's', '--stage=next', '--everything');
   expect(textsBelow(all.folder)).toContain('classified 7350913');
 });
+
+test('explain gives each branch of formulas that share their operands once', async () => {
+  const layer = (at) => `  f${at + 1}: { tool: formula, metrics: { x: f${at}.x + f${at}.y, y: f${at}.x - f${at}.y } }`;
+  const layers = Array.from({ length: 40 }, (_, at) => layer(at)).join('\n');
+  const ws = study(`stages:\n  f0: { tool: formula, metrics: { x: 1, y: 2 } }\n${layers}`);
+  await ws.screen();
+  const { results } = JSON.parse((await ws.cli('explain', 's', '--metric=f40.y', '--json')).stdout);
+  const count = ({ formula }) => formula.operands.reduce((sum, operand) => sum + count(operand), 1);
+  expect(count(results[0])).toBe(81);
+  expect(results[0].formula.operands[1].formula).toMatchObject({ operands: [], earlier: ['f38.x', 'f38.y'] });
+  expect((await ws.cli('explain', 's', '--metric=f2.y')).stdout).toContain('f0.x: as above');
+});

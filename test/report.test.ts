@@ -1,7 +1,10 @@
+import { chmodSync } from 'node:fs';
 import { parse } from 'csv-parse/sync';
+import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { mixedStudy } from './support/report.js';
 import { requires } from './support/system.js';
+import { command, study } from './support/workspace.js';
 
 test('a run ends with its candidates, its failures by cause and its exports; the next says what reuse saved', async (context) => {
   requires(context, 'bwrap');
@@ -36,4 +39,18 @@ test('a run ends with its candidates, its failures by cause and its exports; the
 
   const again = await workspace.cli('screen', 's');
   expect(again.stdout).toMatch(/4 reused.*Reuse saved [\d.]+ m?s of tool time/);
+});
+
+test('results that their owner may not read or replace are written all the same', async (context) => {
+  requires(context, 'bwrap');
+  const yaml = 'stages: { a: { tool: command, run: cp in out, inputs: [in], outputs: [out] } }';
+  const ws = study(yaml, { in: 'old' }, { isolation: 'none' });
+  await ws.screen();
+  ws.write({ 'studies/s/in': 'new' });
+  chmodSync(ws.path('results/s/artifacts/default/a/out'), 0o000);
+  chmodSync(ws.path('results/s/artifacts/default/a'), 0o555);
+  // Root is held to permissions only without its capabilities.
+  const plainUser = ['--unshare-user', '--uid', '1000', '--cap-drop', 'ALL', '--dev-bind', '/', '/'];
+  await execa('bwrap', [...plainUser, process.execPath, command, 'screen', 's'], { cwd: ws.root });
+  expect(ws.read('results/s/artifacts/default/a/out')).toBe('new');
 });

@@ -247,3 +247,15 @@ test('a secret that an output passes on is struck from later logs too', async ()
   ]);
   expect(run.stage('digit').reason).toContain('too short');
 });
+
+test("each member's formula can aggregate over all members, of its own stage too", async () => {
+  const ws = study(`stages:
+  own: { tool: formula, each: { i: [1, 3] }, metrics: { y: i, share: y / sum(y) } }
+  grid: { tool: formula, each: { i: [1, 3], j: [1, 10] }, metrics: { y: j * own.y } }
+  rows: { tool: formula, each: { i: [1, 3] }, metrics: { y: sum(grid.y) / sum(own.y) }, limits: [y < mean(y)] }`);
+  const run = await ws.screen();
+  const values = (stage, metric) => run.stage(stage).members.map(({ metrics }) => metrics[metric].value);
+  expect(values('own', 'share')).toEqual([0.25, 0.75]);
+  expect(values('rows', 'y')).toEqual([2.75, 8.25]);
+  expect(values('rows', 'violations')).toEqual([0, 1]);
+});

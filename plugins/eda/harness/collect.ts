@@ -120,13 +120,13 @@ export function removeFolder(folder: string): void {
   try {
     rmSync(folder, { recursive: true, force: true, maxRetries: 2 });
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'EACCES') throw error;
-    openUp(folder);
+    openUp(folder, error);
     rmSync(folder, { recursive: true, force: true });
   }
 }
 
-/** Tools leave folders that their owner may not read or empty. */
-export function openUp(folder: string): void {
+/** Tools and users leave files that their owner may not read or remove. Throws any other error than that. */
+export function openUp(folder: string, error: unknown): void {
+  if ((error as NodeJS.ErrnoException).code !== 'EACCES') throw error;
   spawnSync('chmod', ['-R', 'u+rwX', folder]);
 }

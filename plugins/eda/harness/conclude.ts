@@ -90,8 +90,7 @@ export async function conclude(
   const folder = store.attemptFolder(asked.id);
   try {
     const record = await inspect(session, draft, ending, wrappers).catch((error: unknown) => {
-      if ((error as NodeJS.ErrnoException).code !== 'EACCES') throw error;
-      openUp(folder);
+      openUp(folder, error);
       return inspect(session, draft, ending, wrappers);
     });
     store.database.transaction(() => {

@@ -47,6 +47,7 @@ export class Evaluation {
   private readonly ends = new Map<string, Promise<void>>();
   private readonly provided = new Map<string, Array<Provided | undefined>>();
   readonly scope: Scope;
+  private aggregates?: Scope['aggregates'];
 
   constructor(
     private readonly course: Course,
@@ -112,8 +113,8 @@ export class Evaluation {
     return result;
   }
 
-  private at(member: Point): Scope {
-    return { ...this.scope, member };
+  private at({ axes }: Stage, member: Point = {}): Scope {
+    return axes.size === 0 ? this.scope : { ...this.scope, member, aggregates: (this.aggregates ??= new Map()) };
   }
 
   private paired(name: string, member: Point, results = this.results): RequestResult[] {
@@ -162,7 +163,7 @@ export class Evaluation {
 
   private test(stage: Stage, condition: Expression, member: Point): boolean | undefined | RequestResult {
     try {
-      return holds(condition, this.at(member));
+      return holds(condition, this.at(stage, member));
     } catch (error) {
       if (!(error instanceof ArithmeticError)) throw error;
       return failure(stage, 'invalid-request', `${condition.text} cannot be evaluated: ${error.message}`);
@@ -174,17 +175,22 @@ export class Evaluation {
       stop?.outcome === 'gated' ? stop : { outcome: 'complete', ...stop, metrics: {} },
     );
     this.results[stage.name] = combineMembers(stage, results);
-    for (const [index, result] of results.entries()) {
-      if (result.outcome !== 'gated') computeFormulas(stage, this.at(stage.members[index] ?? {}), result);
-      this.told(stage, result);
-    }
+    const members = results.map((result, index): [Scope, RequestResult] => [
+      this.at(stage, stage.members[index]),
+      result,
+    ]);
+    computeFormulas(
+      stage,
+      members.filter(([, { outcome }]) => outcome !== 'gated'),
+    );
+    for (const result of results) this.told(stage, result);
     return this.finish(stage, results);
   }
 
   private finish(stage: Stage, results: RequestResult[]): undefined {
     this.results[stage.name] = combineMembers(stage, results);
     if (stage.limits.length === 0) return;
-    const judged = results.map((result, index) => applyLimits(stage, this.at(stage.members[index] ?? {}), result));
+    const judged = results.map((result, index) => applyLimits(stage, this.at(stage, stage.members[index]), result));
     this.results[stage.name] = combineMembers(stage, judged);
   }
 

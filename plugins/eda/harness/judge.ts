@@ -32,19 +32,23 @@ export function evaluateMetric(expression: Expression, scope: Scope, unit: strin
   return toMetric(value === undefined ? undefined : toNearest(asNumber(value)), unit);
 }
 
-/** Fills `result.metrics` one by one, so that a formula can read those before it. */
-export function computeFormulas(stage: Stage, scope: Scope, result: RequestResult): void {
+/** Fills one metric of all members after another, so that a formula can read and aggregate those before it. */
+export function computeFormulas(stage: Stage, members: ReadonlyArray<[Scope, RequestResult]>): void {
   for (const [name, expression] of stage.formulas) {
     const { unit } = stage.metrics[name] ?? {};
-    try {
-      result.metrics[name] = evaluateMetric(expression, scope, unit);
-    } catch (error) {
-      if (!(error instanceof ArithmeticError)) throw error;
-      result.metrics[name] = toMetric(undefined, unit);
-      if (result.outcome === 'complete') [result.outcome, result.reason] = ['incomplete', `${name}: ${error.message}`];
+    for (const [scope, result] of members) {
+      try {
+        result.metrics[name] = evaluateMetric(expression, scope, unit);
+      } catch (error) {
+        if (!(error instanceof ArithmeticError)) throw error;
+        result.metrics[name] = toMetric(undefined, unit);
+        if (result.outcome === 'complete')
+          [result.outcome, result.reason] = ['incomplete', `${name}: ${error.message}`];
+      }
     }
   }
-  result.metrics.violations = toMetric(result.outcome === 'complete' ? 0 : undefined, undefined);
+  for (const [, { metrics, outcome }] of members)
+    metrics.violations = toMetric(outcome === 'complete' ? 0 : undefined, undefined);
 }
 
 /** Limits are no part of a record: they are applied anew in each run. */

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { openUp } from '../harness/collect.js';
 import type { Plan } from '../harness/plan.js';
 import type { Progress } from '../harness/progress.js';
 import { runStudy } from '../harness/run.js';
@@ -46,7 +47,12 @@ export function runSelection(
     async (store) => {
       const session = new Session(opened.study, store, workspace, false);
       const run = await runStudy(session, selection, options.signal, options.onProgress).finally(() => session.close());
-      const written = await writeResults(results, run, session.cited, store, part !== 'partial');
+      const write = (): ReturnType<typeof writeResults> =>
+        writeResults(results, run, session.cited, store, part !== 'partial');
+      const written = await write().catch((error: unknown) => {
+        openUp(results, error);
+        return write();
+      });
       await keepExperiment(store, run.summary, session.cited, written, selection.whole);
       await options.onEnd?.(storeSource(run.summary, session.cited, store), results);
       return run.summary;

@@ -1,6 +1,7 @@
 import { shellLine } from '../../../tools/shared/script.js';
+import type { Derivation } from '../harness/derivation.js';
 import type { Why } from '../harness/past.js';
-import type { Derivation, Provenance } from '../harness/provenance.js';
+import type { Provenance } from '../harness/provenance.js';
 import type { Metric } from '../store/record.js';
 import { formatDifference, some } from './plan.js';
 import { counted, formatDuration, formatOrigin, formatValues, plain, shorten } from './text.js';
@@ -41,7 +42,12 @@ function derivationLines(derivation: Derivation): string[] {
   const head = [`${formatOrigin(derivation)}:`, formatMetrics(metrics), notes.length > 0 && `(${notes.join('; ')})`];
   const parameters = Object.entries(formula?.parameters ?? {}).map(([name, value]) => `parameter ${name} = ${value}`);
   const operands = formula
-    ? [`= ${formula.text}`, ...parameters, ...some(formula.operands.flatMap(derivationLines), 10 * MOST_LINES)]
+    ? [
+        `= ${formula.text}`,
+        ...parameters,
+        ...(formula.earlier ?? []).map((name) => `${name}: as above`),
+        ...some(formula.operands.flatMap(derivationLines), 10 * MOST_LINES),
+      ]
     : [];
   return [head.filter(Boolean).join(' '), ...indented(operands)];
 }

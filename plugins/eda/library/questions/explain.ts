@@ -1,5 +1,6 @@
+import { Derivations, recordsIn, type Derivation } from '../../harness/derivation.js';
 import { diffRequests, type Difference } from '../../harness/difference.js';
-import { derivationsOf, provenanceOf, recordsIn, type Derivation, type Provenance } from '../../harness/provenance.js';
+import { provenanceOf, type Provenance } from '../../harness/provenance.js';
 import { counterpart, type Asking, type Summary } from '../../harness/summary.js';
 import type { Findings } from '../../report/folder.js';
 import type { Explanation } from '../../report/explanation.js';
@@ -77,7 +78,8 @@ function ofStudy(store: Store, study: string, options: ExplainOptions): Subject 
       withUpstream: false,
     };
   }
-  const results = withMetric(summary, requests, metric).flatMap((request) => derivationsOf(summary, request, metric));
+  const derivations = new Derivations(summary);
+  const results = withMetric(summary, requests, metric).flatMap((request) => derivations.of(request, metric));
   return { results, ids: results.flatMap(recordsIn), withUpstream: true };
 }
 

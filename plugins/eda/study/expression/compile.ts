@@ -1,8 +1,9 @@
 import type Fraction from 'fraction.js';
+import { cached } from '../../../../cache/cached.js';
 import { parseUnit, sameKind, toFraction, UNIT_NAMES } from '../../../../tools/formats/units.js';
 import type { Metrics } from '../../../../tools/tool.js';
 import { suggest } from '../errors.js';
-import { combinations, type Fail, type Parameter } from '../values.js';
+import { combinations, identity, type Fail, type Parameter } from '../values.js';
 import { AGGREGATES, call, weightedMean } from './functions.js';
 import { binary, unary } from './operators.js';
 import { parseExpression, type Node } from './parse.js';
@@ -228,7 +229,7 @@ class Compiler {
 
 function overMembers(name: string, terms: Term[], axes: Axes): Term {
   const members = [...combinations(axes)];
-  const evaluate = (scope: Scope): Result => {
+  const compute = (scope: Scope): Result => {
     const columns: Fraction[][] = [];
     for (const term of terms) {
       const column = members.map((member) => term.evaluate({ ...scope, member: { ...scope.member, ...member } }));
@@ -237,6 +238,12 @@ function overMembers(name: string, terms: Term[], axes: Axes): Term {
     }
     const [values = [], weights = []] = columns;
     return AGGREGATES.get(name)?.(values) ?? weightedMean(values, weights);
+  };
+  const evaluate = (scope: Scope): Result => {
+    if (!scope.aggregates) return compute(scope);
+    const fixed = Object.entries(scope.member).flatMap(([axis, value]) => (axes.has(axis) ? [] : identity(value)));
+    const known = cached(scope.aggregates, compute, () => new Map<string, Result>());
+    return cached(known, fixed.join(), () => compute(scope));
   };
   return { ...terms[0], constant: false, evaluate };
 }

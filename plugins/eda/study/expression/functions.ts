@@ -4,7 +4,11 @@ import type { Fail } from '../values.js';
 import { nonZero, power } from './operators.js';
 import { align, ArithmeticError, fromFloat, numeric, toFloat, type Term } from './term.js';
 
-const total = (values: readonly Fraction[]): Fraction => values.reduce((a, b) => a.add(b));
+/** In halves, since the denominator of a running sum grows with each term, and every addition reduces it anew. */
+function total(values: readonly Fraction[]): Fraction {
+  if (values.length <= 2) return values.reduce((a, b) => a.add(b));
+  return total(values.slice(0, values.length >> 1)).add(total(values.slice(values.length >> 1)));
+}
 
 function geomean(values: readonly Fraction[]): Fraction {
   if (values.some((value) => value.lte(0))) throw new ArithmeticError('geomean takes values above 0');

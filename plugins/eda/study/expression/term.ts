@@ -19,6 +19,8 @@ export interface Scope {
   values: Readonly<Record<string, Scalar | Fraction | undefined>>;
   member: Point;
   metric(stage: string, name: string, member: Point, baseline: boolean): Fraction | undefined;
+  /** The values of aggregates, where many members will ask for them and the metrics that they read are final. */
+  aggregates?: Map<object, Map<string, Result>>;
 }
 
 /** For a constant, which reads nothing. */
