@@ -139,7 +139,7 @@ function inputsOf({ study, inputs, snapshot, placement }: Session): Record<strin
   return Object.fromEntries([...all].sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
-export function resultOf(
+function resultOf(
   { objectives }: Study,
   selection: Pick<Selection, 'stages'>,
   { candidate, results, scope }: Evaluation,

@@ -4,7 +4,7 @@ import { forEachRequest, standingOf } from './standing.js';
 import { counted, plain, plainLines } from './text.js';
 
 /** A stage with more results than this of one outcome, for which no tool ran, has a single case for them all. */
-export const MOST_IDLE_CASES = 1000;
+const MOST_IDLE_CASES = 1000;
 
 type Problem = 'failure' | 'error' | 'skipped';
 type Element = Record<string, unknown>;

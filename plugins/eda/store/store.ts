@@ -13,7 +13,7 @@ import { Owners } from './owners.js';
 import { Pins } from './pins.js';
 import { Records } from './records.js';
 
-export const STORE_FORMAT = 1;
+const STORE_FORMAT = 1;
 
 /** A file that `gc` removes on a full disk, where SQLite could not even open the database. */
 export const SPARE_ROOM = 'spare';

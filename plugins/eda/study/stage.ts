@@ -166,7 +166,7 @@ function strict({ options }: Tool): z.ZodType {
   return options instanceof z.ZodObject && !options.def.catchall ? options.strict() : options;
 }
 
-export function declaredMetrics({ metrics }: Tool, options: unknown): Metrics {
+function declaredMetrics({ metrics }: Tool, options: unknown): Metrics {
   return (typeof metrics === 'function' ? metrics(options) : metrics) ?? {};
 }
 
