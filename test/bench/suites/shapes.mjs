@@ -1,4 +1,5 @@
 // Every command on studies of several shapes, at one size and at ten times that. No ratio should be far above 10.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { screen } from '../../../dist/bundle/index.js';
 import { Eda } from '../eda.mjs';
 import { timed } from '../measure.mjs';
@@ -52,6 +53,8 @@ export default async function (table) {
       const eda = new Eda(study(size));
       const note = (work, result) => table.add(`${shape}: ${work}`, size.toLocaleString('en'), result);
       note('all run', await eda.screen('nx-eda'));
+      // The digest of a file that was only just written is not remembered.
+      await sleep(2_100);
       await eda.screen('nx-eda', 0);
       note('nothing to do', await eda.screen('nx-eda', 0));
       note('nothing to do, nx run', await eda.screen('nx run', 0));
