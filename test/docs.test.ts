@@ -65,7 +65,7 @@ test('every command and flag that the docs give exists', async () => {
   const lines = pages.flatMap((page) =>
     [...pageText(page).matchAll(/(?:^|`|npx )nx-eda ([a-z-]+[^`\n|#]*)/gm)].map((match) => match[1]),
   );
-  const commands = (await ws.cli('--help')).stdout.match(/(?<=^ {2})[a-z][a-z-]*/gm);
+  const commands = (await ws.cli('--help')).stdout.match(/(?<=^ {2})[a-z][a-z-]*|(?<=^ {2}-\w, )--[a-z-]+/gm);
   const helps = new Map();
   const unknown = [];
   for (const line of lines) {
