@@ -354,7 +354,11 @@ stages:
       outcome: 'setup-failure',
       reason: expect.stringMatching(/(PartitionConfig|configuration is not available).*--cpus-per-task=64/),
     },
-    long: ended('setup-failure', 'PartitionTimeLimit. The job asked for --cpus-per-task=1 --time=62'),
+    long: {
+      outcome: 'setup-failure',
+      // Slurm gives the general reason at submission, and the exact one at its next scheduling pass.
+      reason: expect.stringMatching(/Partition(Config|TimeLimit)\. The job asked for --cpus-per-task=1 --time=62/),
+    },
     misspelt: ended('setup-failure', 'Invalid partition name'),
     late: ended('timed-out', 'its `queue` limit'),
   });
