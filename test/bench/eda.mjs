@@ -1,11 +1,17 @@
 import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import glob from 'fast-glob';
 import { Folder, repository } from './measure.mjs';
 
 export const JOBS = 2;
 export const NX = join(repository, 'node_modules/.bin/nx');
 export const COMMAND = join(repository, 'plugins/eda/cli/nx-eda.js');
+
+/** The digest of a file that was only just written is not remembered. */
+export function letFilesSettle() {
+  return sleep(2_100);
+}
 
 export class NxWorkspace extends Folder {
   constructor(settings, files) {

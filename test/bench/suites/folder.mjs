@@ -1,7 +1,6 @@
 // An unchanged folder of 20,000 files and 5 GB, as an input and as an image.
 import { mkdirSync, truncateSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { Eda } from '../eda.mjs';
+import { Eda, letFilesSettle } from '../eda.mjs';
 import { Folder } from '../measure.mjs';
 
 export default async function (table, runs) {
@@ -12,8 +11,7 @@ export default async function (table, runs) {
     truncateSync(library.path(name), 250_000);
   }
   mkdirSync(library.path('bin'));
-  // The digest of a file that was only just written is not remembered.
-  await sleep(2_100);
+  await letFilesSettle();
 
   const site = { images: { kit: { folders: [library.root] } } };
   const uses = {

@@ -1,7 +1,6 @@
 // Binds a generated Liberty file of 200 MB.
 import { appendFileSync, statSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { COMMAND, Eda } from '../eda.mjs';
+import { COMMAND, Eda, letFilesSettle } from '../eda.mjs';
 
 const row = '"0.0123456, 0.0234567, 0.0345678, 0.0456789, 0.0567891, 0.0678912, 0.0789123"';
 const lookup = (name) => `        ${name} (t7x7) {
@@ -31,8 +30,7 @@ export default async function (table, runs) {
   const path = eda.path('studies/study/big.lib');
   for (let index = 0; statSync(path).size < 200e6; index++) appendFileSync(path, cell(index));
   appendFileSync(path, '}\n');
-  // The digest of a file that was only just written is not remembered.
-  await sleep(2_100);
+  await letFilesSettle();
   for (let run = 0; run < runs; run++) {
     eda.forget();
     const first = await eda.run([COMMAND, 'bind', 'study'], { watchMemory: true });

@@ -1,7 +1,6 @@
 // Every command on studies of several shapes, at one size and at ten times that. No ratio should be far above 10.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { screen } from '../../../dist/bundle/index.js';
-import { Eda } from '../eda.mjs';
+import { Eda, letFilesSettle } from '../eda.mjs';
 import { timed } from '../measure.mjs';
 
 const stage = (name, run, rest = '') => `  ${name}: { tool: command, run: '${run}', outputs: [out], ${rest} }\n`;
@@ -53,8 +52,7 @@ export default async function (table) {
       const eda = new Eda(study(size));
       const note = (work, result) => table.add(`${shape}: ${work}`, size.toLocaleString('en'), result);
       note('all run', await eda.screen('nx-eda'));
-      // The digest of a file that was only just written is not remembered.
-      await sleep(2_100);
+      await letFilesSettle();
       await eda.screen('nx-eda', 0);
       note('nothing to do', await eda.screen('nx-eda', 0));
       note('nothing to do, nx run', await eda.screen('nx run', 0));
